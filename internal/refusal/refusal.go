@@ -1,0 +1,138 @@
+// Package refusal reads why the API server refused a controller's pod, and
+// works out how long the controller sleeps before it tries again.
+package refusal
+
+import (
+	"regexp"
+	"strings"
+)
+
+// The kinds of refusal. Each is also the code of a finding.
+const (
+	SCCNamespaceUnallocated = "scc_namespace_unallocated"
+	SCCDenied               = "scc_denied"
+	PodSecurityDenied       = "pod_security_denied"
+	QuotaDenied             = "quota_denied"
+	LimitRangeDenied        = "limit_range_denied"
+	ServiceAccountMissing   = "service_account_missing"
+	PriorityClassMissing    = "priority_class_missing"
+	WebhookUnavailable      = "webhook_unavailable"
+	PodCreateDenied         = "pod_create_denied"
+)
+
+// Refusal is the reason that a pod was not admitted.
+type Refusal struct {
+	// Code is one of the constants above.
+	Code string
+	// Subject is the quota, service account, priority class, webhook, policy
+	// or namespace that the message names, if any. It has no namespace prefix.
+	Subject string
+	// Detail is the cause alone, without what changes from one attempt or one
+	// reporter to the next, so two refusals with one cause compare equal.
+	Detail string
+}
+
+// A rule recognises one form of message. The pattern's first group, if it has
+// one, is the subject.
+type rule struct {
+	code    string
+	pattern *regexp.Regexp
+}
+
+// rules are tried in order. Those for webhooks and policies come first and are
+// anchored, because the text after them is free and may imitate any other.
+var rules = []rule{
+	{WebhookUnavailable, regexp.MustCompile(`^failed calling (?:admission )?webhook "([^"]*)"`)},
+	{PodCreateDenied, regexp.MustCompile(`^admission webhook "([^"]*)" (?:denied the request|does not support dry run)`)},
+	{PodCreateDenied, regexp.MustCompile(`^ValidatingAdmissionPolicy '([^']*)'`)},
+	{PodCreateDenied, regexp.MustCompile(`^policy '([^']*)' with binding`)},
+
+	{SCCNamespaceUnallocated, regexp.MustCompile(`error fetching namespace "([^"]*)": unable to find annotation openshift\.io/sa\.scc\.`)},
+	{SCCNamespaceUnallocated, regexp.MustCompile(`unable to find pre-allocated \w+ annotation for namespace ([a-z0-9-]+)`)},
+	{SCCNamespaceUnallocated, regexp.MustCompile(`unable to find annotation openshift\.io/sa\.scc\.`)},
+	{SCCNamespaceUnallocated, regexp.MustCompile(sccPrefix + `\[\]`)},
+	{SCCDenied, regexp.MustCompile(sccPrefix + `|failed to retrieve the required SCC|no SecurityContextConstraints|securitycontextconstraints\.security\.openshift\.io cache is`)},
+
+	{PodSecurityDenied, regexp.MustCompile(`violates PodSecurity "|PodSecurityPolicy: |any pod security policy|^no providers available to validate pod request`)},
+	{QuotaDenied, regexp.MustCompile(`(?i)(?:exceeded quota|failed quota|status unknown for quota): ([a-z0-9][a-z0-9.-]*)`)},
+	{QuotaDenied, regexp.MustCompile(`insufficient quota to (?:match these scopes|consume)`)},
+	{LimitRangeDenied, regexp.MustCompile(`(?:minimum|maximum) \S+ usage per (?:Container|Pod|PersistentVolumeClaim) is|max limit to request ratio per`)},
+	{ServiceAccountMissing, regexp.MustCompile(`serviceaccounts? "([^"]*)" not found`)},
+	{ServiceAccountMissing, regexp.MustCompile(`service account [^/ ]+/(\S+) was not found`)},
+	{PriorityClassMissing, regexp.MustCompile(`no PriorityClass with name (\S+) was found`)},
+}
+
+// Parse reads the message of a ReplicaFailure condition, of a FailedCreate
+// event of a ReplicaSet, StatefulSet, DaemonSet or Job, or of a refused create.
+// A message that it does not know is a PodCreateDenied.
+func Parse(message string) Refusal {
+	cause := unwrap(message)
+	for _, r := range rules {
+		m := r.pattern.FindStringSubmatch(cause)
+		if m == nil {
+			continue
+		}
+		refusal := Refusal{Code: r.code, Detail: steady(r.code, cause)}
+		if len(m) > 1 {
+			refusal.Subject = m[1]
+		}
+		return refusal
+	}
+	return Refusal{Code: PodCreateDenied, Detail: cause}
+}
+
+// wrapper matches one layer that a recorder, a controller, kubectl or the API
+// server puts in front of the cause.
+var wrapper = regexp.MustCompile(`^(?:` +
+	`\(combined from similar events\): ` +
+	`|Error creating(?: pod)?: ` +
+	`|Error from server(?: \(\w+\))?: ` +
+	`|error when creating "[^"]*": ` +
+	`|Internal error occurred: ` +
+	`|[Cc]reate Claim \S+ for Pod \S+ in StatefulSet \S+ failed error: ` +
+	`|[Cc]reate Pod \S+ in StatefulSet \S+ failed error: ` +
+	`|failed to create PVC \S+: ` +
+	`|persistentvolumeclaims "[^"]*" is forbidden: ` +
+	`|pods "[^"]*" is forbidden: ` +
+	`|pods is forbidden: ` +
+	`|(?:The )?Pod "[^"]*" is invalid: ` +
+	`)`)
+
+// generatedName matches a name made from generateName, as webhooks quote it.
+// The alphabet is the API server's, which has no vowels.
+var generatedName = regexp.MustCompile(`((?i:pod)s?[ /]"?(?:[a-z0-9-]+/)?[a-z0-9][a-z0-9.-]*-)[bcdfghjklmnpqrstvwxz2456789]{5}([^a-z0-9-]|$)`)
+
+func unwrap(message string) string {
+	cause := strings.Join(strings.Fields(message), " ")
+	for {
+		layer := wrapper.FindString(cause)
+		if layer == "" {
+			break
+		}
+		cause = cause[len(layer):]
+	}
+	return generatedName.ReplaceAllString(cause, "${1}${2}")
+}
+
+var (
+	// quotaUsage moves with every other pod in the namespace.
+	quotaUsage = regexp.MustCompile(`, used: \S+, limited: `)
+	// localPort is the client's side of a broken connection or DNS query.
+	localPort = regexp.MustCompile(`(?:[\d.]+|\[[0-9a-f:]+\]):\d+->`)
+)
+
+// steady drops the parts of a cause that differ between attempts or only add
+// noise.
+func steady(code, cause string) string {
+	switch code {
+	case SCCDenied, SCCNamespaceUnallocated:
+		return withoutUnusableSCCs(cause)
+	case QuotaDenied:
+		return quotaUsage.ReplaceAllString(cause, ", limited: ")
+	case WebhookUnavailable:
+		return localPort.ReplaceAllString(cause, "")
+	case LimitRangeDenied:
+		return sortedViolations(cause)
+	}
+	return cause
+}
