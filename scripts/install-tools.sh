@@ -1,0 +1,69 @@
+#!/bin/sh
+# Installs the pinned programs that the lab and the checks need, from
+# conda-forge, into a cache outside the checkout. A group that is already at
+# these versions is left alone.
+set -eu
+
+tools=${PREFLIGHT_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/terraform-provider-preflight}
+
+die() {
+	printf '%s\n' "$@" >&2
+	exit 1
+}
+
+need_micromamba() {
+	command -v micromamba >/dev/null 2>&1 || die \
+		"micromamba is not on PATH. It installs the pinned programs into $tools." \
+		"It is one file and needs no root: https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
+}
+
+need_namespaces() {
+	[ "$(uname -s)" = Linux ] || die "The lab needs Linux: it runs in its own user and network namespaces."
+	# Without unshare(1) there is no way to ask; the lab reports a refusal itself.
+	command -v unshare >/dev/null 2>&1 || return 0
+	unshare -rnmpf --mount-proc true 2>/dev/null || die \
+		"The lab needs unprivileged user namespaces, and this machine refuses them. As root, run whichever applies:" \
+		"  sysctl -w kernel.apparmor_restrict_unprivileged_userns=0   # Ubuntu 23.10 and later" \
+		"  sysctl -w kernel.unprivileged_userns_clone=1               # older Debian" \
+		"  sysctl -w user.max_user_namespaces=15000                   # others" \
+		"In a container, start it with --privileged."
+}
+
+installed() {
+	[ "$(cat "$1/.pinned" 2>/dev/null)" = "$2" ]
+}
+
+# install NAME SPEC... makes $tools/NAME hold these packages.
+install() {
+	prefix=$tools/$1
+	shift
+	installed "$prefix" "$*" && return 0
+	need_micromamba
+	mkdir -p "$tools"
+	(
+		# Parallel make targets share the cache.
+		if command -v flock >/dev/null 2>&1; then flock 9; fi
+		installed "$prefix" "$*" && exit 0
+		echo "Installing $* into $prefix" >&2
+		rm -rf "$prefix"
+		micromamba create --quiet --yes --prefix "$prefix" --override-channels -c conda-forge "$@" >&2
+		echo "$*" >"$prefix/.pinned"
+	) 9>"$tools/.lock"
+}
+
+[ $# -gt 0 ] || set -- lab
+for group; do
+	case $group in
+	lab)
+		need_namespaces
+		install lab etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3 coredns=1.8.4 \
+			terraform=1.15.5 opentofu=1.11.5 moto=5.1.22 flask flask-cors
+		# The last Kubernetes that mounts Secret tokens by default.
+		install lab-1.20 kubernetes-server=1.20.3
+		;;
+	peers) install peers terraform-provider-aws=6.46.0 terraform-provider-kubernetes=3.1.0 jq ;;
+	lint) install lint golangci-lint=2.12.2 ;;
+	release) install release goreleaser=2.11.2 ;;
+	*) die "unknown group: $group" "usage: $0 [lab|peers|lint|release]..." ;;
+	esac
+done
