@@ -1,0 +1,76 @@
+// Package cluster turns credentials into clients for one cluster: the AWS
+// configuration, EKS tokens and kubeconfig files.
+//
+// Nothing here falls back to a default cluster. A provider that guessed
+// localhost or ~/.kube/config would repair, or approve, the wrong one.
+package cluster
+
+import "time"
+
+// Config holds the credentials for a fleet of clusters.
+type Config struct {
+	AWS AWSConfig
+	// Kubernetes is the whole connection to a cluster that has no name, and
+	// overrides EKS's field by field for one that has.
+	Kubernetes KubeConfig
+	// Version is the program's, for the User-Agent.
+	Version string
+}
+
+// AWSConfig overrides the SDK's environment and shared files.
+type AWSConfig struct {
+	Region, Profile             string
+	AccessKey, SecretKey, Token string
+	// AssumeRoles are assumed in order, each with the one before.
+	AssumeRoles []AssumeRole
+	WebIdentity *WebIdentity
+	Endpoints   Endpoints
+}
+
+// Endpoints replaces the URLs of AWS services.
+type Endpoints struct{ EC2, EKS, IAM, STS string }
+
+// Session is what both ways of assuming a role have in common.
+type Session struct {
+	RoleARN, SessionName, Policy string
+	PolicyARNs                   []string
+	Duration                     time.Duration
+}
+
+// AssumeRole is one sts:AssumeRole call.
+type AssumeRole struct {
+	Session
+	ExternalID, SourceIdentity string
+	Tags                       map[string]string
+	TransitiveTagKeys          []string
+}
+
+// WebIdentity is an sts:AssumeRoleWithWebIdentity call.
+type WebIdentity struct {
+	Session
+	Token, TokenFile string
+}
+
+// KubeConfig says how to reach a Kubernetes API server.
+type KubeConfig struct {
+	// Kubectl finds the kubeconfig as kubectl does when ConfigPath is empty.
+	Kubectl                              bool
+	ConfigPath, ConfigRaw, ConfigContext string
+	Host, TLSServerName, ProxyURL        string
+	Token                                string
+	// The certificates and the key are PEM.
+	ClusterCACertificate, ClientCertificate, ClientKey string
+	Insecure                                           bool
+	Exec                                               *Exec
+}
+
+// Exec is a credential plugin.
+type Exec struct {
+	APIVersion, Command string
+	Args                []string
+	Env                 map[string]string
+}
+
+// Target picks a cluster. Name is an EKS cluster's, or empty for the cluster
+// that the KubeConfig reaches. An empty Region is the configured one.
+type Target struct{ Name, Region string }

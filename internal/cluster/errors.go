@@ -1,0 +1,79 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+)
+
+var (
+	// ErrAbsent means that EKS itself says there is no such cluster.
+	ErrAbsent = errors.New("EKS has no such cluster")
+	// ErrNoEndpoint means that the EKS cluster has no API server yet.
+	ErrNoEndpoint = errors.New("the cluster has no API endpoint yet")
+)
+
+// ConfigError is a mistake in the arguments or the credentials. Waiting does
+// not cure it, and it says nothing about the cluster.
+type ConfigError struct{ Err error }
+
+func (e *ConfigError) Error() string { return e.Err.Error() }
+func (e *ConfigError) Unwrap() error { return e.Err }
+
+// IsConfigError reports whether err is or wraps a ConfigError.
+func IsConfigError(err error) bool {
+	var target *ConfigError
+	return errors.As(err, &target)
+}
+
+func misconfigured(err error) error { return &ConfigError{Err: err} }
+
+// ErrorCode returns the code of an AWS error, or "". EKS sends codes that its
+// model does not list, so the SDK's typed errors cannot be relied on.
+func ErrorCode(err error) string {
+	var api smithy.APIError
+	if errors.As(err, &api) {
+		return api.ErrorCode()
+	}
+	return ""
+}
+
+// BadCredentials reports whether AWS did not recognise the caller.
+func BadCredentials(err error) bool {
+	switch strings.TrimSuffix(ErrorCode(err), "Exception") {
+	case "UnrecognizedClient", "InvalidClientTokenId", "InvalidSignature", "SignatureDoesNotMatch",
+		"ExpiredToken", "AuthFailure", "InvalidIdentityToken", "IncompleteSignature":
+		return true
+	}
+	return false
+}
+
+// Denied reports whether AWS knew the caller and refused the action.
+func Denied(err error) bool {
+	code := ErrorCode(err)
+	if strings.HasPrefix(code, "AccessDenied") || code == "UnauthorizedOperation" {
+		return true
+	}
+	var response *smithyhttp.ResponseError
+	return errors.As(err, &response) && response.HTTPStatusCode() == http.StatusForbidden && !BadCredentials(err)
+}
+
+// Brief describes an AWS error by its code and message. The SDK's own text adds
+// a request id, which would make equal failures look different.
+func Brief(err error) string {
+	var api smithy.APIError
+	if !errors.As(err, &api) {
+		return err.Error()
+	}
+	// A signature error goes on to quote the canonical request, session token included.
+	message, _, _ := strings.Cut(api.ErrorMessage(), "\n")
+	return fmt.Sprintf("%s: %s", api.ErrorCode(), message)
+}
+
+func rejected(err error) error {
+	return misconfigured(fmt.Errorf("AWS rejected the credentials (%s): check access_key, secret_key, token and profile, or the AWS_* variables", Brief(err)))
+}

@@ -1,0 +1,71 @@
+// Package fargate operates on EKS Fargate profiles and matches their selectors.
+package fargate
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"terraform-provider-preflight/internal/glob"
+)
+
+// Selector picks pods by namespace and labels. The namespace, the keys and the
+// values may hold the wildcards * and ?.
+type Selector struct {
+	Namespace string            `json:"namespace"`
+	Labels    map[string]string `json:"labels,omitempty"`
+}
+
+// Matches reports whether the selector picks a pod.
+func (s Selector) Matches(namespace string, labels map[string]string) bool {
+	return glob.Match(s.Namespace, namespace) && len(s.Unmet(labels)) == 0
+}
+
+// Unmet returns the selector's label keys that the labels do not satisfy, sorted.
+func (s Selector) Unmet(labels map[string]string) []string {
+	return s.unmet(labels, glob.Match)
+}
+
+// Covers reports whether s picks every pod that other does.
+func (s Selector) Covers(other Selector) bool {
+	return glob.Covers(s.Namespace, other.Namespace) && len(s.unmet(other.Labels, glob.Covers)) == 0
+}
+
+func (s Selector) unmet(labels map[string]string, fits func(pattern, s string) bool) []string {
+	var keys []string
+wanted:
+	for key, value := range s.Labels {
+		for k, v := range labels {
+			if fits(key, k) && fits(value, v) {
+				continue wanted
+			}
+		}
+		keys = append(keys, key)
+	}
+	slices.Sort(keys)
+	return keys
+}
+
+var (
+	bareKey   = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]*$`)
+	templates = strings.NewReplacer("${", "$${", "%{", "%%{")
+)
+
+// String writes the selector as the arguments of a selector block.
+func (s Selector) String() string {
+	text := fmt.Sprintf("namespace = %q", s.Namespace)
+	var pairs []string
+	for _, key := range slices.Sorted(maps.Keys(s.Labels)) {
+		format := "%q = %q"
+		if bareKey.MatchString(key) {
+			format = "%s = %q"
+		}
+		pairs = append(pairs, fmt.Sprintf(format, key, s.Labels[key]))
+	}
+	if len(pairs) > 0 {
+		text += ", labels = { " + strings.Join(pairs, ", ") + " }"
+	}
+	return templates.Replace(text)
+}

@@ -1,0 +1,112 @@
+package provider
+
+import (
+	"maps"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+)
+
+func providerSchema() schema.Schema {
+	atMostOne := []validator.List{listvalidator.SizeAtMost(1)}
+	return schema.Schema{
+		MarkdownDescription: "Brings a new Kubernetes cluster to health and blocks until it works. When it cannot, the error names the root cause and the fix.",
+		Attributes: map[string]schema.Attribute{
+			"region":     setting("AWS region. Default: `AWS_REGION`, or the profile's."),
+			"profile":    setting("Profile in the shared AWS configuration. Default: `AWS_PROFILE`."),
+			"access_key": secretSetting("AWS access key. Default: the AWS SDK's chain of environment, shared files, web identity, container and instance role."),
+			"secret_key": secretSetting("AWS secret key that goes with `access_key`."),
+			"token":      secretSetting("AWS session token that goes with `access_key`."),
+			"kubernetes": kubernetesSchema(),
+		},
+		Blocks: map[string]schema.Block{
+			"assume_role": schema.ListNestedBlock{
+				MarkdownDescription: "A role to assume. Several blocks form a chain, in order.",
+				NestedObject: schema.NestedBlockObject{Attributes: sessionSchema(map[string]schema.Attribute{
+					"external_id":         setting("External id that the role's trust policy asks for."),
+					"source_identity":     setting("Source identity of the session."),
+					"tags":                schema.MapAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: "Session tags."},
+					"transitive_tag_keys": schema.SetAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: "Session tags that pass on to later roles."},
+				})},
+			},
+			"assume_role_with_web_identity": schema.ListNestedBlock{
+				MarkdownDescription: "A role to assume with an OpenID Connect token, before any `assume_role`.",
+				Validators:          atMostOne,
+				NestedObject: schema.NestedBlockObject{Attributes: sessionSchema(map[string]schema.Attribute{
+					"web_identity_token":      secretSetting("The token."),
+					"web_identity_token_file": setting("File that holds the token. Default: `AWS_WEB_IDENTITY_TOKEN_FILE`."),
+				})},
+			},
+			"default_tags": schema.ListNestedBlock{
+				MarkdownDescription: "Tags for every Fargate profile.",
+				Validators:          atMostOne,
+				NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
+					"tags": schema.MapAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: "The tags. A resource's own tag of the same key wins."},
+				}},
+			},
+			"endpoints": schema.ListNestedBlock{
+				MarkdownDescription: "URLs of AWS services. Default: `AWS_ENDPOINT_URL` and its per-service forms, else AWS's own.",
+				NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
+					"ec2": setting("URL of EC2."),
+					"eks": setting("URL of EKS."),
+					"iam": setting("URL of IAM."),
+					"sts": setting("URL of STS. EKS tokens are still signed for the real STS, because EKS accepts no other."),
+				}},
+			},
+		},
+	}
+}
+
+func sessionSchema(own map[string]schema.Attribute) map[string]schema.Attribute {
+	maps.Copy(own, map[string]schema.Attribute{
+		"role_arn":     setting("ARN of the role."),
+		"session_name": setting("Name of the session. Default: generated."),
+		"duration":     setting("Length of the session, such as `1h`. It is renewed when it ends. Default: the AWS SDK's.", positiveDuration),
+		"policy":       setting("IAM policy, as JSON, that narrows the session."),
+		"policy_arns":  schema.SetAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: "Managed policies that narrow the session."},
+	})
+	return own
+}
+
+func kubernetesSchema() schema.Attribute {
+	return schema.SingleNestedAttribute{
+		Optional: true,
+		MarkdownDescription: "How to reach a Kubernetes API server of any distribution. With a `cluster_name`, these override EKS's endpoint, CA and token field by field. " +
+			"With neither, the kubeconfig that `KUBE_CONFIG_PATH` names is used.",
+		Attributes: map[string]schema.Attribute{
+			"config_path":            setting("Path of a kubeconfig.", stringvalidator.ConflictsWith(path.MatchRelative().AtParent().AtName("config_raw"))),
+			"config_raw":             secretSetting("Content of a kubeconfig."),
+			"config_context":         setting("Context of the kubeconfig. Default: its current one."),
+			"host":                   setting("URL of the API server."),
+			"token":                  secretSetting("Bearer token."),
+			"cluster_ca_certificate": setting("CA that the server's certificate must come from, as PEM."),
+			"client_certificate":     setting("Client certificate, as PEM."),
+			"client_key":             secretSetting("Key of the client certificate, as PEM."),
+			"tls_server_name":        setting("Name to expect in the server's certificate. Default: the host's."),
+			"proxy_url":              setting("`http`, `https` or `socks5` proxy for the Kubernetes API. On its own it reaches a private EKS endpoint."),
+			"insecure":               schema.BoolAttribute{Optional: true, MarkdownDescription: "Do not verify the server's certificate. Default: `false`."},
+			"exec": schema.SingleNestedAttribute{
+				Optional:            true,
+				MarkdownDescription: "Credential plugin to run.",
+				Attributes: map[string]schema.Attribute{
+					"api_version": schema.StringAttribute{Required: true, MarkdownDescription: "Such as `client.authentication.k8s.io/v1`."},
+					"command":     schema.StringAttribute{Required: true, MarkdownDescription: "The program."},
+					"args":        schema.ListAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: "Its arguments."},
+					"env":         schema.MapAttribute{Optional: true, Sensitive: true, ElementType: types.StringType, MarkdownDescription: "Variables added to its environment."},
+				},
+			},
+		},
+	}
+}
+
+func setting(description string, validators ...validator.String) schema.Attribute {
+	return schema.StringAttribute{Optional: true, MarkdownDescription: description, Validators: validators}
+}
+
+func secretSetting(description string) schema.Attribute {
+	return schema.StringAttribute{Optional: true, Sensitive: true, MarkdownDescription: description}
+}
