@@ -1,0 +1,103 @@
+package dump
+
+import (
+	"errors"
+	"fmt"
+	"io"
+)
+
+// The limits on input. Each is far above what a real cluster produces, and
+// stops a damaged or hostile file from taking all memory or time.
+const (
+	// MaxBytes bounds all the input of one call, unpacked.
+	MaxBytes = 32 << 30
+	// MaxObjectBytes bounds one JSON object. A list is not one object: only its
+	// items count, each by itself, unless they must wait for the list's kind.
+	MaxObjectBytes = 256 << 20
+	// MaxYAMLBytes bounds one YAML object, with its aliases expanded. It is
+	// lower because parsing YAML takes many times the text's size. The items
+	// of a list count together from the first that defines an anchor.
+	MaxYAMLBytes = 32 << 20
+	// MaxDepth bounds the nesting of values. The parsers enforce it.
+	MaxDepth = 10000
+	// MaxListDepth bounds the nesting of lists, arrays and watch events around
+	// an object.
+	MaxListDepth = 16
+	// MaxExpansion bounds how many times gzip may multiply the input, once it
+	// has produced 64 MiB. Dumps shrink 10 to 50 times, and bombs 1000 times.
+	MaxExpansion = 500
+	// MaxLayers bounds the gzip and tar layers around a file.
+	MaxLayers = 4
+	// MaxFiles bounds the entries of a folder or an archive, at any depth.
+	MaxFiles = 1_000_000
+	// LogTailBytes is how much is kept of the end of each log.
+	LogTailBytes = 256 << 10
+)
+
+// ErrLimit is wrapped by the error for input that is past a limit.
+var ErrLimit = errors.New("over the limit")
+
+// limits holds those that tests cannot afford to reach.
+type limits struct {
+	bytes, objectBytes, yamlBytes, freeExpansion int64
+	files                                        int
+}
+
+var defaultLimits = limits{
+	bytes:         MaxBytes,
+	objectBytes:   MaxObjectBytes,
+	yamlBytes:     MaxYAMLBytes,
+	freeExpansion: 64 << 20,
+	files:         MaxFiles,
+}
+
+// usage counts bytes as stored, as gzip expands them and as text.
+type usage struct {
+	stored, expanded, text int64
+	files                  int
+}
+
+func tooLarge(what string, limit int64) error {
+	return fmt.Errorf("%s is %w of %d MiB", what, ErrLimit, limit>>20)
+}
+
+var errTooDeep = fmt.Errorf("nesting is %w of %d levels", ErrLimit, MaxDepth)
+
+func (r *reader) checkUsage() error {
+	u := r.usage
+	switch {
+	case max(u.stored, u.expanded, u.text) > r.limits.bytes:
+		return tooLarge("the input", r.limits.bytes)
+	case u.expanded > r.limits.freeExpansion && u.expanded > MaxExpansion*u.stored:
+		return fmt.Errorf("gzip's expansion is %w of %d times; if the file is sound, unpack it first", ErrLimit, MaxExpansion)
+	case u.files > r.limits.files:
+		return fmt.Errorf("the number of files is %w of %d", ErrLimit, r.limits.files)
+	}
+	return nil
+}
+
+// meter adds what is read from in to count, and fails once a limit is passed.
+func (r *reader) meter(in io.Reader, count *int64) io.Reader {
+	return &meter{in: in, count: count, check: r.checkUsage}
+}
+
+type meter struct {
+	in    io.Reader
+	count *int64
+	check func() error
+	// err repeats, because a bufio.Reader reports an error only once, and a
+	// Peek may be the call that gets it.
+	err error
+}
+
+func (m *meter) Read(p []byte) (n int, err error) {
+	if m.err != nil {
+		return 0, m.err
+	}
+	n, m.err = m.in.Read(p)
+	*m.count += int64(n)
+	if err := m.check(); err != nil {
+		m.err = err
+	}
+	return n, m.err
+}
