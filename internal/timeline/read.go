@@ -1,0 +1,80 @@
+package timeline
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"terraform-provider-preflight/internal/dump"
+)
+
+// ErrNoEvents is for input that holds other objects, but neither events nor a
+// list of them. That says nothing about stalls, while an empty list says that
+// there were none.
+var ErrNoEvents = errors.New("the input holds no events; save them with kubectl get events --all-namespaces -o json")
+
+// FromPath finds the stalls in a file, a folder, or stdin if path is "-", in
+// any form that package dump reads.
+func FromPath(path string, stdin io.Reader) ([]Stall, error) {
+	return collect(func(v dump.Visitor) error { return dump.ReadPath(path, stdin, v) })
+}
+
+// FromReader finds the stalls in one file's content. The name is for errors.
+func FromReader(name string, r io.Reader) ([]Stall, error) {
+	return collect(func(v dump.Visitor) error { return dump.Read(name, r, v) })
+}
+
+func collect(read func(dump.Visitor) error) ([]Stall, error) {
+	var (
+		b              Builder
+		events, others bool
+	)
+	note := func(apiVersion, kind string) bool {
+		is := IsEvent(apiVersion, kind)
+		events, others = events || is, others || !is
+		return is
+	}
+	err := read(dump.Visitor{
+		List: func(apiVersion, kind, _ string) { note(apiVersion, kind) },
+		Object: func(o dump.Object) error {
+			if !note(o.APIVersion, o.Kind) || !mayBeFailure(o.JSON) {
+				return nil
+			}
+			e, err := DecodeEvent(o)
+			if err != nil {
+				return err
+			}
+			if first, _, _ := Span(e); first.IsZero() && isFailure(e) {
+				return fmt.Errorf("event %q has no time", e.Name)
+			}
+			b.Add(e)
+			return nil
+		},
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case others && !events:
+		return nil, ErrNoEvents
+	}
+	return b.Stalls(), nil
+}
+
+// mayBeFailure spares most events the cost of decoding. Its reason is in the
+// text as it is, unless a letter, U+0041 to U+007A, is escaped.
+func mayBeFailure(event []byte) bool {
+	if bytes.Contains(event, []byte(failedCreate+`"`)) {
+		return true
+	}
+	for {
+		_, rest, ok := bytes.Cut(event, []byte(`\u00`))
+		if !ok || len(rest) == 0 {
+			return false
+		}
+		if '4' <= rest[0] && rest[0] <= '7' {
+			return true
+		}
+		event = rest
+	}
+}
