@@ -104,7 +104,9 @@ func (f *file) object(dec *jsontext.Decoder, s scope, own *list) error {
 		if err != nil {
 			return err
 		}
-		body = append(body, value...)
+		if body = append(body, value...); int64(len(body)) > f.limits.objectBytes {
+			return tooLarge("an object", f.limits.objectBytes)
+		}
 		h.note(name, body[len(body)-len(value):])
 	}
 	if _, err := dec.ReadToken(); err != nil {

@@ -2,7 +2,9 @@ package dump
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"strconv"
 	"strings"
@@ -33,13 +35,13 @@ func (p *piece) reset() { p.text, p.numbers = p.text[:0], p.numbers[:0] }
 // convert gives a piece as JSON, by kubectl's rules, and says whether it
 // defines an anchor.
 func (y *yamlReader) convert(p piece) (converted []byte, anchored bool, err error) {
-	if bytes.IndexByte(p.text, '&') >= 0 {
-		var root yamlv3.Node
-		if err := yamlv3.Unmarshal(p.text, &root); err != nil {
+	if !plain(p.text) {
+		root, err := parseOne(p.text)
+		if err != nil {
 			return nil, false, y.malformed(p, err)
 		}
 		e := expansion{limit: y.limits.yamlBytes, anchors: map[*yamlv3.Node]int64{}}
-		if e.size(&root) > e.limit {
+		if e.size(root) > e.limit {
 			y.failed = p.numbers[0]
 			return nil, false, tooLarge("a YAML object, with its aliases expanded,", e.limit)
 		}
@@ -50,6 +52,31 @@ func (y *yamlReader) convert(p piece) (converted []byte, anchored bool, err erro
 		return nil, false, y.malformed(p, err)
 	}
 	return converted, anchored, nil
+}
+
+var blockStart = regexp.MustCompile(`^(?:\w+:| *-)\s`)
+
+// plain is true of text that can have neither an anchor nor anything after its
+// first value, which the converter would drop in silence.
+func plain(text []byte) bool {
+	return blockStart.Match(text) && !bytes.ContainsAny(text, "&\u0085\u2028\u2029") &&
+		bytes.Count(text, []byte("\r")) == bytes.Count(text, []byte("\r\n"))
+}
+
+func parseOne(text []byte) (*yamlv3.Node, error) {
+	var root, next yamlv3.Node
+	dec := yamlv3.NewDecoder(bytes.NewReader(text))
+	err := dec.Decode(&root)
+	if err == nil {
+		err = dec.Decode(&next)
+	}
+	if err == nil {
+		return nil, errors.New("a document does not start on a line of its own")
+	}
+	if !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	return &root, nil
 }
 
 // An expansion measures a tree as if its aliases were written out. The

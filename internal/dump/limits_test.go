@@ -1,0 +1,58 @@
+package dump
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func smallReader(v Visitor) *reader {
+	r := newReader(v)
+	r.limits = limits{bytes: 8 << 20, objectBytes: 1 << 20, yamlBytes: 1 << 20, freeExpansion: 1 << 20, files: 3}
+	return r
+}
+
+func TestLimits(t *testing.T) {
+	long := strings.Repeat("x", 2<<20)
+	laughs := "kind: Pod\na0: &a0 [x]\n"
+	for i := range 80 {
+		laughs += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+	}
+	nested := func(n int) string { return strings.Repeat("[", n) + strings.Repeat("]", n) }
+	tests := map[string]struct{ in, want string }{
+		"total":            {strings.Repeat(objectA, 9<<20/len(objectA)), "the input is over the limit of 8 MiB"},
+		"object":           {`{"kind":"Pod","a":"` + long, "an object is over the limit of 1 MiB"},
+		"spaces":           {objectA + strings.Repeat(" ", 2<<20), "an object is over"},
+		"held items":       {`{"items":[` + strings.Repeat(bareA+",", 2<<20/len(bareA)), "whose kind comes after its items"},
+		"YAML line":        {"kind: " + long, "a YAML object is over"},
+		"YAML item":        {"items:\n- a:\n" + strings.Repeat("  - xxxxxxxxxxx\n", 1<<17), "a YAML object is over"},
+		"nested aliases":   {laughs, "aliases expanded"},
+		"aliased string":   {"a: &a " + long[:100_000] + "\nb: [" + strings.Repeat("*a,", 50) + "]\n", "aliases expanded"},
+		"alias of itself":  {"a: &a [*a]\n", "aliases expanded"},
+		"JSON depth":       {`{"kind":"Pod","a":` + nested(MaxDepth) + "}", "10000 levels"},
+		"YAML depth":       {"kind: Pod\na: " + nested(MaxDepth+1), "10000 levels"},
+		"list depth":       {nested(100), "16 levels"},
+		"watch depth":      {strings.Repeat(`{"type":"ADDED","object":`, 50) + objectA + strings.Repeat("}", 50), "16 levels"},
+		"gzip bomb":        {gzipped(section("app", long+long+long)), "500 times"},
+		"gzip within gzip": {gzipped(gzipped(gzipped(gzipped(gzipped(objectA))))), "4 layers"},
+		"files":            {tarred(map[string]string{"a": "", "b": "", "c": "", "d": ""}), "number of files"},
+	}
+	for name, tt := range tests {
+		err := smallReader(Visitor{}).input("in", strings.NewReader(tt.in))
+		if !errors.Is(err, ErrLimit) || !strings.Contains(err.Error(), tt.want) || len(err.Error()) > 200 {
+			t.Errorf("%s:\n got %.300v\nwant %s", name, err, tt.want)
+		}
+	}
+}
+
+func TestAListMayBeLargerThanAnObject(t *testing.T) {
+	item := typed(`{"data":{"a":"` + strings.Repeat("x", 100_000) + `"}}`)
+	list := listOf(strings.Repeat(item+",", 19) + item)
+	for _, in := range []string{list, toYAML(list)} {
+		var got record
+		if err := smallReader(got.visitor()).input("in", strings.NewReader(in)); err != nil || len(got.Objects) != 20 {
+			t.Errorf("%.20q gave %d objects, error %v", in, len(got.Objects), err)
+		}
+	}
+}

@@ -1,0 +1,64 @@
+package dump
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func section(container, log string) string {
+	return fmt.Sprintf("==== START logs for container %[1]s of pod shop/web ====\n%[2]s==== END logs for container %[1]s of pod shop/web ====\n", container, log)
+}
+
+const (
+	noNodes = `{"kind":"NodeList","apiVersion":"v1","items":[]}`
+	noPods  = `{"kind":"PodList","apiVersion":"v1","items":[]}`
+	// mimic is a log that looks like the rest of a dump.
+	mimic = "{\"kind\":\"Pod\"}\n---\n==== END logs for container other of pod shop/web ====\n"
+)
+
+func clusterInfo(format func(string) string, separator string) string {
+	logs := section("app", mimic) + section("quiet", "") + section("abrupt", "no newline") + section("gone", logUnavailable+"not found\n")
+	return format(noNodes) + separator + format(typedList) + logs + separator + format(noPods)
+}
+
+func TestClusterInfoDump(t *testing.T) {
+	want := record{
+		Objects: bothObjects,
+		Lists:   []string{"v1 Node", "v1 ConfigMap", "v1 Pod"},
+		Logs:    []string{"shop/web/app false " + mimic, "shop/web/quiet false ", "shop/web/abrupt false no newline"},
+	}
+	for _, text := range []string{clusterInfo(indented, ""), clusterInfo(toYAML, "---\n")} {
+		for encoding, encode := range encodings {
+			got, err := read(encode(text))
+			if diff := cmp.Diff(want, got); err != nil || diff != "" {
+				t.Errorf("%s of %.10q: error %v (-want +got):\n%s", encoding, text, err, diff)
+			}
+		}
+	}
+}
+
+func TestErrorsAroundLogs(t *testing.T) {
+	start := noNodes + "\n" + section("app", "a\nb\n")
+	for in, want := range map[string]string{
+		start + "{]":                     "line 6: ",
+		start[:len(start)-10]:            "line 2: the log of pod shop/web has no end: the file is cut short",
+		start + sectionStart + "app of ": "line 6: the heading of a log is cut short",
+	} {
+		if _, err := read(in); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q:\n got %v\nwant %s", in, err, want)
+		}
+	}
+}
+
+func TestOnlyTheTailOfALogIsKept(t *testing.T) {
+	const line = "[INFO] one of many\n"
+	log := strings.Repeat("x", 3*bufferSize) + "\n" + strings.Repeat(line, 10*LogTailBytes/len(line)) + "last\n"
+	got, err := read(section("app", log))
+	want := "shop/web/app false " + strings.Repeat(line, (LogTailBytes-len("last\n"))/len(line)) + "last\n"
+	if err != nil || len(got.Logs) != 1 || got.Logs[0] != want {
+		t.Errorf("got %.60q, error %v; want the %d bytes of the last whole lines", got.Logs, err, len(want))
+	}
+}
