@@ -1,0 +1,144 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"terraform-provider-preflight/internal/timeline"
+)
+
+// TimelineText writes the stalls as a table, in the order given, and then what
+// each cause said.
+func TimelineText(w io.Writer, stalls []timeline.Stall) error {
+	if _, err := io.WriteString(w, timelineText(stalls)); err != nil {
+		return fmt.Errorf("write timeline: %w", err)
+	}
+	return nil
+}
+
+func timelineText(stalls []timeline.Stall) string {
+	var b strings.Builder
+	b.WriteString(stallHeadline(stalls) + ".\n")
+	if len(stalls) == 0 {
+		return b.String()
+	}
+
+	b.WriteString("\n")
+	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "STALLED\tFIRST SEEN\tFAILURES\tNEXT RETRY\tCAUSE\tCONTROLLER")
+	for _, s := range stalls {
+		fmt.Fprintf(table, "%d s\t%s\t%d\t%d s\t%s\t%s\n",
+			s.Seconds, s.FirstSeen.UTC().Format(time.RFC3339), s.Count, s.NextRetrySeconds, Printable(s.Code), stalledController(s))
+	}
+	_ = table.Flush() // a strings.Builder does not fail
+
+	for _, c := range stallCauses(stalls) {
+		fmt.Fprintf(&b, "\n%s (%s):\n", Printable(c.code), countStalls(c.stalls))
+		shown := c.details[:min(len(c.details), detailsPerCause)]
+		for _, detail := range shown {
+			fmt.Fprintf(&b, "  %s\n", Printable(detail))
+		}
+		if more := len(c.details) - len(shown); more > 0 {
+			fmt.Fprintf(&b, "  and %d more\n", more)
+		}
+	}
+	b.WriteString("\nNEXT RETRY estimates how long the controller slept after its last failure, even if\n" +
+		"the cause had cleared. A gate with retry_stalled ends that sleep.\n")
+	return b.String()
+}
+
+const detailsPerCause = 5
+
+type stallJSON struct {
+	Namespace        string    `json:"namespace"`
+	Kind             string    `json:"kind"`
+	Name             string    `json:"name"`
+	Code             string    `json:"code"`
+	Count            int64     `json:"count"`
+	FirstSeen        time.Time `json:"first_seen"`
+	LastSeen         time.Time `json:"last_seen"`
+	Seconds          int64     `json:"seconds"`
+	NextRetrySeconds int64     `json:"next_retry_seconds"`
+}
+
+type timelineJSON struct {
+	Stalls              []stallJSON `json:"stalls"`
+	LongestStallSeconds int64       `json:"longest_stall_seconds"`
+	Report              string      `json:"report"`
+}
+
+// TimelineJSON writes the stalls with the field names of preflight_timeline.
+func TimelineJSON(w io.Writer, stalls []timeline.Stall) error {
+	out := timelineJSON{LongestStallSeconds: longestStall(stalls), Report: timelineText(stalls)}
+	for _, s := range stalls {
+		out.Stalls = append(out.Stalls, stallJSON{
+			Namespace: Printable(s.Namespace), Kind: Printable(s.Kind), Name: Printable(s.Name), Code: Printable(s.Code),
+			Count: s.Count, FirstSeen: s.FirstSeen.UTC(), LastSeen: s.LastSeen.UTC(),
+			Seconds: s.Seconds, NextRetrySeconds: s.NextRetrySeconds,
+		})
+	}
+	if err := json.MarshalEncode(jsontext.NewEncoder(w, jsontext.WithIndent("  ")), out); err != nil {
+		return fmt.Errorf("write timeline: %w", err)
+	}
+	return nil
+}
+
+func stallHeadline(stalls []timeline.Stall) string {
+	switch len(stalls) {
+	case 0:
+		return "No stalls: the events show no controller failing to create a pod"
+	case 1:
+		return fmt.Sprintf("1 stall of %d s", longestStall(stalls))
+	}
+	return fmt.Sprintf("%d stalls, the longest %d s", len(stalls), longestStall(stalls))
+}
+
+func longestStall(stalls []timeline.Stall) (seconds int64) {
+	for _, s := range stalls {
+		seconds = max(seconds, s.Seconds)
+	}
+	return seconds
+}
+
+func countStalls(n int) string {
+	if n == 1 {
+		return "1 stall"
+	}
+	return fmt.Sprintf("%d stalls", n)
+}
+
+func stalledController(s timeline.Stall) string {
+	return Printable(s.Kind + " " + s.Namespace + "/" + s.Name)
+}
+
+// A stallCause sums up the stalls that have one code.
+type stallCause struct {
+	code    string
+	stalls  int
+	details []string // distinct
+}
+
+// stallCauses keeps the order in which the causes appear.
+func stallCauses(stalls []timeline.Stall) []*stallCause {
+	var causes []*stallCause
+	byCode := map[string]*stallCause{}
+	seen := map[[2]string]bool{}
+	for _, s := range stalls {
+		c := byCode[s.Code]
+		if c == nil {
+			c = &stallCause{code: s.Code}
+			byCode[s.Code], causes = c, append(causes, c)
+		}
+		c.stalls++
+		if key := [2]string{s.Code, s.Detail}; !seen[key] {
+			seen[key], c.details = true, append(c.details, s.Detail)
+		}
+	}
+	return causes
+}
