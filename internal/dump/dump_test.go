@@ -160,6 +160,19 @@ func TestAllFormsGiveOneAnswer(t *testing.T) {
 	}
 }
 
+func TestALegacyCodePageCostsOnlyItsLetters(t *testing.T) {
+	object := typed(`{"note":"cafe"}`)
+	for _, text := range []string{object, toYAML(object)} {
+		var got string
+		err := Read("in", strings.NewReader(strings.Replace(text, "cafe", "caf\xe9", 1)), Visitor{
+			Object: func(o Object) error { got = string(o.JSON); return nil },
+		})
+		if err != nil || !strings.Contains(got, "\"caf\ufffd\"") {
+			t.Errorf("%q gave %q, error %v", text, got, err)
+		}
+	}
+}
+
 func TestEmptyLists(t *testing.T) {
 	pods := []string{"v1 Pod"}
 	for in, want := range map[string][]string{

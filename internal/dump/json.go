@@ -11,9 +11,9 @@ import (
 )
 
 // newDecoder leaves duplicate names to whoever decodes the object: looking for
-// them doubles the cost of a scan.
+// them slows the scan. Invalid UTF-8 is replaced later.
 func newDecoder(in io.Reader) *jsontext.Decoder {
-	return jsontext.NewDecoder(in, jsontext.AllowDuplicateNames(true))
+	return jsontext.NewDecoder(in, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }
 
 // readJSON reads a sequence of JSON values. The line is where it failed.

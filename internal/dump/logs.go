@@ -28,7 +28,7 @@ func (t *tail) Write(p []byte) (int, error) {
 }
 
 func (t *tail) String() string {
-	text := strings.ReplaceAll(string(t.kept), "\r\n", "\n")
+	text := strings.ReplaceAll(string(validUTF8(t.kept)), "\r\n", "\n")
 	if len(text) <= LogTailBytes {
 		return text
 	}

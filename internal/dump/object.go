@@ -224,7 +224,7 @@ func (f *file) endObject(h header, body []byte, s scope) error {
 	if !h.hasKind {
 		body = appendString(body, `"kind"`, o.Kind)
 	}
-	o.JSON = append(body, '}')
+	o.JSON = validUTF8(append(body, '}'))
 	if s.list != nil && !s.list.streamed {
 		s.list.streamed, s.list.firstNamespace = true, readMetadata(h.metadata).Namespace
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -44,12 +45,21 @@ func (r *reader) unpack(e entry, in io.Reader, layers int) error {
 	case isTar(head):
 		return r.archive(e, buffered, layers+1)
 	}
-	decoded := transform.NewReader(buffered, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	decoded := transform.NewReader(buffered, unicode.BOMOverride(transform.Nop))
 	text := bufio.NewReaderSize(r.meter(decoded, &r.usage.text), bufferSize)
 	if e.log != nil {
 		return r.logFile(e, text)
 	}
 	return r.file(e, text)
+}
+
+// validUTF8 replaces what a legacy code page left in the text. Doing so as the
+// file is decoded would add half to the time of a read.
+func validUTF8(text []byte) []byte {
+	if utf8.Valid(text) {
+		return text
+	}
+	return bytes.ToValidUTF8(text, []byte("\ufffd"))
 }
 
 func isTar(head []byte) bool {

@@ -61,7 +61,7 @@ func (y *yamlReader) read() error {
 		}
 		if len(line) > 0 {
 			y.number++
-			if err := y.take(line); err != nil {
+			if err := y.take(validUTF8(line)); err != nil {
 				return err
 			}
 			line = line[:0]
