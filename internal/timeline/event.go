@@ -31,12 +31,13 @@ type eitherEvent struct {
 	DeprecatedCount          int32                  `json:"deprecatedCount"`
 }
 
-// anyPrecision reads times faster than their own methods do, and without
-// MicroTime's demand for exactly six decimals, which other tools do not keep.
-var anyPrecision = json.WithUnmarshalers(json.JoinUnmarshalers(
+// decodeOptions skip the search for duplicate names, which is slow, and read
+// times without MicroTime's demand for exactly six decimals, which other tools
+// do not keep.
+var decodeOptions = json.JoinOptions(jsontext.AllowDuplicateNames(true), json.WithUnmarshalers(json.JoinUnmarshalers(
 	json.UnmarshalFromFunc(func(dec *jsontext.Decoder, t *metav1.Time) error { return json.UnmarshalDecode(dec, &t.Time) }),
 	json.UnmarshalFromFunc(func(dec *jsontext.Decoder, t *metav1.MicroTime) error { return json.UnmarshalDecode(dec, &t.Time) }),
-))
+)))
 
 // DecodeEvent reads an Event of either API as the core/v1 Event that the API
 // server would give for it.
@@ -45,10 +46,10 @@ func DecodeEvent(o dump.Object) (*corev1.Event, error) {
 		return nil, fmt.Errorf("decode event: the object is a %q of %q", o.Kind, o.APIVersion)
 	}
 	var in eitherEvent
-	if err := json.Unmarshal(o.JSON, &in, anyPrecision); err != nil {
+	if err := json.Unmarshal(o.JSON, &in, decodeOptions); err != nil {
 		return nil, fmt.Errorf("decode event: %w", err)
 	}
-	e := in.Event
+	e := &in.Event
 	e.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Event"}
 	e.InvolvedObject = cmp.Or(e.InvolvedObject, in.Regarding)
 	e.Message = cmp.Or(e.Message, in.Note)
@@ -57,7 +58,7 @@ func DecodeEvent(o dump.Object) (*corev1.Event, error) {
 	e.FirstTimestamp = cmp.Or(e.FirstTimestamp, in.DeprecatedFirstTimestamp)
 	e.LastTimestamp = cmp.Or(e.LastTimestamp, in.DeprecatedLastTimestamp)
 	e.Count = cmp.Or(e.Count, in.DeprecatedCount)
-	return &e, nil
+	return e, nil
 }
 
 // Span gives the first and last time that an event happened, in UTC, and how

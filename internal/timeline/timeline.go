@@ -41,19 +41,15 @@ var podControllers = []string{"ReplicaSet", "StatefulSet", "DaemonSet", "Job", "
 // A Builder collects events, in any order. It keeps a few dozen bytes of each
 // FailedCreate event and nothing of the others. The zero value is ready to use.
 type Builder struct {
-	failures map[eventKey]failure
+	failures map[controller][]failure
 }
 
 type controller struct{ namespace, kind, name string }
 
-// An eventKey is the same for every copy and version of one event.
-type eventKey struct {
-	controller unique.Handle[controller]
-	name       uint64 // hashed
-}
-
 // A failure is one event, or several merged. Times are Unix seconds.
 type failure struct {
+	// event is a hash of the event's name, which its copies and versions share.
+	event              uint64
 	first, last, count int64
 	message            unique.Handle[string]
 }
@@ -76,19 +72,39 @@ func (b *Builder) Add(e *corev1.Event) {
 	if name == "" {
 		name = first.String() + e.Message
 	}
-	key := eventKey{
-		controller: unique.Make(controller{cmp.Or(owner.Namespace, e.Namespace), owner.Kind, owner.Name}),
-		name:       maphash.String(nameSeed, name),
-	}
-	f := failure{first: first.Unix(), last: last.Unix(), count: count, message: unique.Make(withoutPodName(e.Message))}
-	if seen, ok := b.failures[key]; ok {
-		f = merge(seen, f)
-		f.count = max(seen.count, count)
+	key := controller{cmp.Or(owner.Namespace, e.Namespace), owner.Kind, owner.Name}
+	failures := b.failures[key]
+	if len(failures) == cap(failures) {
+		// A watch repeats events without end. Leaving room keeps this step rare.
+		failures = distinct(failures)
+		failures = slices.Grow(failures, len(failures)/4)
 	}
 	if b.failures == nil {
-		b.failures = map[eventKey]failure{}
+		b.failures = map[controller][]failure{}
 	}
-	b.failures[key] = f
+	b.failures[key] = append(failures, failure{
+		event: maphash.String(nameSeed, name),
+		first: first.Unix(), last: last.Unix(), count: count,
+		message: unique.Make(withoutPodName(e.Message)),
+	})
+}
+
+// distinct merges the versions of each event, in place. A later version's
+// count includes the earlier one's.
+func distinct(failures []failure) []failure {
+	slices.SortFunc(failures, func(a, b failure) int { return cmp.Compare(a.event, b.event) })
+	kept := failures[:0]
+	for _, f := range failures {
+		if len(kept) == 0 || kept[len(kept)-1].event != f.event {
+			kept = append(kept, f)
+			continue
+		}
+		seen := &kept[len(kept)-1]
+		count := max(seen.count, f.count)
+		*seen = merge(*seen, f)
+		seen.count = count
+	}
+	return kept
 }
 
 // withoutPodName drops the start of the usual message, which differs for each
@@ -109,21 +125,17 @@ func merge(a, b failure) failure {
 	if cmp.Or(cmp.Compare(a.last, b.last), cmp.Compare(a.message.Value(), b.message.Value())) > 0 {
 		a, b = b, a
 	}
-	return failure{first: min(a.first, b.first), last: b.last, count: a.count + b.count, message: b.message}
+	b.first, b.count = min(a.first, b.first), a.count+b.count
+	return b
 }
 
 // Stalls returns the stalls so far, longest first, then by start and name. It
 // is never nil.
 func (b *Builder) Stalls() []Stall {
-	byController := map[unique.Handle[controller]][]failure{}
-	for key, f := range b.failures {
-		byController[key.controller] = append(byController[key.controller], f)
-	}
-	stalls := make([]Stall, 0, len(byController))
+	stalls := make([]Stall, 0, len(b.failures))
 	causes := map[unique.Handle[string]]refusal.Refusal{}
-	for handle, failures := range byController {
-		c := handle.Value()
-		for _, f := range episodes(c.kind, failures) {
+	for c, failures := range b.failures {
+		for _, f := range episodes(c.kind, distinct(slices.Clone(failures))) {
 			cause, ok := causes[f.message]
 			if !ok {
 				cause = refusal.Parse(f.message.Value())

@@ -113,6 +113,20 @@ func build(events []*corev1.Event) []Stall {
 	return b.Stalls()
 }
 
+func TestABuilderCanGoOn(t *testing.T) {
+	var b Builder
+	for i := range 1000 {
+		b.Add(failed("a", 0, 0, 1))
+		b.Add(failed("b", 0, i, int32(i+1)))
+		if diff := cmp.Diff([]Stall{stall(0, i, int64(i+2), int64(i))}, b.Stalls()); diff != "" {
+			t.Fatalf("(-want +got):\n%s", diff)
+		}
+	}
+	if kept := cap(b.failures[controller{"shop", "ReplicaSet", "web"}]); kept > 16 {
+		t.Errorf("the versions of two events take room for %d", kept)
+	}
+}
+
 func TestOrderAndCopiesDoNotMatter(t *testing.T) {
 	random := rand.New(rand.NewPCG(4, 2))
 	for range 200 {
