@@ -1,0 +1,46 @@
+// Package lab runs local clusters for the tests, the demo and the benchmarks.
+// It imports no package of the provider, and the provider never imports it.
+//
+// Real etcd, kube-apiserver, kube-controller-manager, kube-scheduler, CoreDNS,
+// Terraform and moto run inside the process's own user, PID, mount and network
+// namespaces. So nothing reaches outside, and every process ends with the
+// program. scripts/install-tools.sh installs them. Stand-ins play EKS and
+// Fargate (package eks) and the kubelet (package node).
+//
+//	func TestMain(m *testing.M) { lab.Main(m) }
+//
+//	func TestGate(t *testing.T) {
+//		t.Parallel()
+//		l := scenario.Start(t, "healthy-kubeadm") // or lab.Start(t, lab.Options{...})
+//		tf := lab.NewWorkdir(t, l.User.Provider()+`resource "preflight_gate" "g" {}`)
+//		if _, err := tf.Apply(t.Context()); err != nil {
+//			t.Fatal(err)
+//		}
+//		if writes := l.Writes(); len(writes) > 0 {
+//			t.Errorf("the gate wrote: %v", writes)
+//		}
+//	}
+//
+// Each [Lab] has its own addresses and needs no environment variable, so labs
+// run in parallel. They share one moto, and so the EC2 and IAM of one account.
+//
+//	To                      Use
+//	connect                 Lab.User, Lab.NewIdentity, Lab.OtherAccount
+//	run Terraform           NewWorkdir, or terraform-plugin-testing with RequiredProviders
+//	change the cluster      Lab.Client, Lab.Apply, Lab.Create, Lab.InstallDNS, Lab.Nodes
+//	refuse pods             Lab.RefusePods, Lab.AdmitPods
+//	break the API           Lab.Proxy, Lab.Plane, Lab.RotateSigningKey
+//	break AWS               Lab.AWS, Lab.EKS, Lab.DeleteCluster, Lab.RebuildCluster
+//	wait                    Await, Lab.AwaitDNS, Lab.AwaitPods, Lab.AwaitRollout, Lab.AwaitEvent
+//	see what the user did   Lab.Requests, Lab.Writes, Lab.AWS.Calls, Lab.Credentials
+//
+// Probe periods and the crash back-off run ten times faster than a kubelet's.
+// Everything else, such as CoreDNS's lame duck time and the controllers'
+// back-off, runs in real time.
+//
+// [Enter] and [Main] read these variables:
+//
+//	PREFLIGHT_TOOLS    where the programs are installed
+//	PREFLIGHT_BINARY   a provider binary to use in place of a new build
+//	PREFLIGHT_RACE     1 builds the provider with the race detector
+package lab

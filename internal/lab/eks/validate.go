@@ -1,0 +1,99 @@
+package eks
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
+
+	"terraform-provider-preflight/internal/lab/cloud"
+)
+
+func validate(p *Profile) error {
+	switch {
+	case p.Name == "" || p.RoleARN == "":
+		return invalidParameter("fargateProfileName and podExecutionRoleArn are required")
+	case strings.HasPrefix(p.Name, "eks-"):
+		return invalidParameter("The fargate profile name starts with the reserved prefix: 'eks-'.")
+	case len(p.Name) > 100:
+		return invalidParameter("The Fargate profile name parameter should not be greater than 100 characters.")
+	case len(p.Selectors) == 0:
+		return invalidParameter("Fargate Profile requires at least one selector.")
+	case len(p.Selectors) > 5:
+		return invalidParameter("Request contains more than 5 Selectors")
+	case p.Tags != nil && tagProblem(p.Tags) != "":
+		return invalidParameter("%s", tagProblem(p.Tags))
+	}
+	for _, selector := range p.Selectors {
+		if selector.Namespace == "" {
+			return invalidParameter("Fargate Profile must have at least one selector with at least one namespace value.")
+		}
+		if len(selector.Labels) > 5 {
+			return invalidParameter("Request contains Selector with more than 5 Label pairs")
+		}
+	}
+	return nil
+}
+
+// checkAccount looks the profile's role and subnets up in moto.
+func (s *Server) checkAccount(p *Profile) error {
+	trusted, err := trustsFargate(s.ctx, p.RoleARN)
+	if err != nil {
+		return err
+	}
+	if !trusted || s.settings.IAMLag > 0 {
+		s.settings.IAMLag = max(0, s.settings.IAMLag-1)
+		return invalidParameter("Misconfigured PodExecutionRole Trust Policy; Please add the %s Service Principal", cloud.FargatePrincipal)
+	}
+	inVPC := []ec2types.Filter{{Name: new("vpc-id"), Values: []string{s.cluster.VPC.VPCID}}}
+	subnets, err := cloud.EC2().DescribeSubnets(s.ctx, &ec2.DescribeSubnetsInput{Filters: inVPC})
+	if err != nil {
+		return err
+	}
+	tables, err := cloud.EC2().DescribeRouteTables(s.ctx, &ec2.DescribeRouteTablesInput{Filters: inVPC})
+	if err != nil {
+		return err
+	}
+	for _, id := range p.Subnets {
+		if !slices.ContainsFunc(subnets.Subnets, func(subnet ec2types.Subnet) bool { return *subnet.SubnetId == id }) {
+			return invalidParameter("Subnet %s provided in Fargate Profile is not in the VPC of the cluster", id)
+		}
+		for _, route := range routesOf(id, tables.RouteTables) {
+			if strings.HasPrefix(aws.ToString(route.GatewayId), "igw-") {
+				return invalidParameter("Subnet %s provided in Fargate Profile is not a private subnet", id)
+			}
+		}
+	}
+	return nil
+}
+
+func routesOf(subnet string, tables []ec2types.RouteTable) (routes []ec2types.Route) {
+	for _, table := range tables {
+		for _, association := range table.Associations {
+			if aws.ToString(association.SubnetId) == subnet {
+				return table.Routes
+			}
+			if aws.ToBool(association.Main) {
+				routes = table.Routes
+			}
+		}
+	}
+	return routes
+}
+
+func trustsFargate(ctx context.Context, arn string) (bool, error) {
+	role, err := cloud.IAM().GetRole(ctx, &iam.GetRoleInput{RoleName: new(cloud.RoleName(arn))})
+	if _, missing := errors.AsType[*iamtypes.NoSuchEntityException](err); missing {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	return strings.Contains(*role.Role.AssumeRolePolicyDocument, cloud.FargatePrincipal), nil
+}

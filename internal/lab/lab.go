@@ -1,0 +1,373 @@
+package lab
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	"terraform-provider-preflight/internal/lab/cloud"
+	"terraform-provider-preflight/internal/lab/controlplane"
+	"terraform-provider-preflight/internal/lab/eks"
+	"terraform-provider-preflight/internal/lab/node"
+	"terraform-provider-preflight/internal/lab/sandbox"
+)
+
+// The Kubernetes versions.
+const (
+	V1_34 = controlplane.V1_34
+	V1_20 = controlplane.V1_20
+)
+
+// Request is an entry of the audit log.
+type Request = controlplane.Request
+
+// Options describe a cluster. The zero value is a kubeadm-like Kubernetes 1.34
+// with CoreDNS and no nodes.
+type Options struct {
+	Version controlplane.Version
+	// EKS adds the EKS API, Fargate, a VPC and a role, and installs EKS's CoreDNS.
+	EKS bool
+	// Settings are the first ones of the EKS stand-in.
+	Settings eks.Settings
+	// Uncreated leaves an EKS cluster to be created by CreateCluster.
+	Uncreated bool
+	// Nodes is the number of Ready nodes, named node-1 and so on.
+	Nodes int
+	// NoDNS leaves cluster DNS out; EditDNS changes it before it is installed.
+	NoDNS   bool
+	EditDNS func(*DNS)
+	// Direct hands out the API server's own address and not the Proxy's, for benchmarks.
+	Direct bool
+}
+
+// Lab is one cluster and its AWS account.
+type Lab struct {
+	// User is a cluster administrator who may do everything in AWS.
+	User Identity
+	// Endpoint and CA are how clients reach the Kubernetes API.
+	Endpoint string
+	CA       []byte
+
+	// Client, Dynamic and Config are the lab's own access: allowed everything,
+	// never recorded, and not through the Proxy.
+	Client  kubernetes.Interface
+	Dynamic dynamic.Interface
+	Config  *rest.Config
+
+	Plane *controlplane.Plane
+	// Proxy is in front of the API server for users; PodProxy is for pods.
+	Proxy, PodProxy *controlplane.Proxy
+	Nodes           *node.Agent
+	// AWS is there on any cluster, so that a test can show that it gets no call.
+	AWS *cloud.Endpoint
+
+	// These are set with Options.EKS.
+	EKS         *eks.Server
+	ClusterName string
+	VPC         cloud.VPC
+	RoleARN     string // a pod execution role
+
+	options   Options
+	dir       string
+	block     sandbox.Block
+	secrets   secrets
+	admission admission
+	close     func() error
+
+	lifecycle sync.Mutex
+	halt      func() // nil while the cluster is down
+}
+
+var (
+	// Starts compete for CPU, and running labs for memory.
+	starting = make(chan struct{}, runtime.NumCPU())
+	running  = make(chan struct{}, 4*runtime.NumCPU())
+	labCount atomic.Int64
+	quietly  = sync.OnceFunc(func() { klog.SetLogger(klog.Logger{}) })
+)
+
+// Patience bounds a start, and each wait of the lab's own.
+const Patience = 3 * time.Minute
+
+// Start is New for a test: it fails the test on error and closes the lab after it.
+func Start(t testing.TB, o Options) *Lab {
+	t.Helper()
+	l, err := New(t.Context(), o)
+	if err != nil {
+		t.Fatalf("start lab: %v", err)
+	}
+	l.CloseAfter(t)
+	return l
+}
+
+// CloseAfter closes the lab when the test ends.
+func (l *Lab) CloseAfter(t testing.TB) {
+	t.Cleanup(func() {
+		if err := l.Close(); err != nil {
+			t.Errorf("close lab: %v", err)
+		}
+	})
+}
+
+// New starts a cluster. It returns once cluster DNS's pods exist, whether or
+// not they can run; see AwaitDNS.
+func New(ctx context.Context, o Options) (*Lab, error) {
+	if !sandbox.Inside() {
+		return nil, errors.New("call lab.Main from TestMain, or lab.Enter from main")
+	}
+	quietly()
+	o.Version = cmp.Or(o.Version, V1_34)
+	running <- struct{}{}
+	starting <- struct{}{}
+	defer func() { <-starting }()
+	l := &Lab{options: o, block: sandbox.Block(1 + (labCount.Add(1)-1)%sandbox.Blocks)}
+	l.close = sync.OnceValue(l.release)
+	ctx, cancel := context.WithTimeout(ctx, Patience)
+	defer cancel()
+	if err := l.start(ctx); err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
+	return l, nil
+}
+
+func (l *Lab) start(ctx context.Context) (err error) {
+	if l.dir, err = os.MkdirTemp(sandbox.MemoryDir(), "lab"); err != nil {
+		return err
+	}
+	if l.AWS, err = cloud.Listen(l.block.Host(3)+":4566", l.secrets.add); err != nil {
+		return err
+	}
+	if l.Plane, err = controlplane.New(l.dir, l.block, l.options.Version, l.authenticate); err != nil {
+		return err
+	}
+	l.CA, l.Config, l.Client, l.Dynamic = l.Plane.CA(), l.Plane.Config, l.Plane.Client, dynamic.NewForConfigOrDie(l.Plane.Config)
+	l.admission.url = l.Plane.Handle("/admit", controlplane.PodAdmission(l.admission.review))
+	if l.Proxy, err = l.Plane.NewProxy(l.block.Host(2), l.rejected); err != nil {
+		return err
+	}
+	if l.PodProxy, err = l.Plane.NewProxy(l.block.Service(1), nil); err != nil {
+		return err
+	}
+	if l.Endpoint = l.Proxy.URL; l.options.Direct {
+		l.Endpoint = l.Plane.URL
+	}
+	if l.User, err = l.newIdentity("admin", eks.AdminGroup); err != nil {
+		return err
+	}
+
+	var group errgroup.Group
+	group.Go(func() error { return l.Plane.Start(ctx) })
+	if l.options.EKS {
+		group.Go(func() error { return l.startEKS(ctx) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	if err := l.populate(ctx); err != nil {
+		return err
+	}
+	if l.options.EKS && !l.options.Uncreated {
+		l.EKS.AddCluster(l.User.AWS.Principal)
+	}
+	return nil
+}
+
+// populate turns an empty control plane into the cluster that the options describe.
+func (l *Lab) populate(ctx context.Context) error {
+	agent, err := node.Start(node.Config{
+		Client: l.Client, Block: l.block, Dir: l.dir, Version: l.options.Version.Release(), TLS: l.Plane.ServingTLS(), Issued: l.secrets.add,
+	})
+	if err != nil {
+		return err
+	}
+	lifetime, cancel := context.WithCancel(context.Background())
+	var scheduler sync.WaitGroup
+	l.Nodes, l.halt = agent, func() {
+		cancel()
+		scheduler.Wait()
+		agent.Stop()
+	}
+	if err := l.bind(ctx, eks.AdminGroup, "cluster-admin"); err != nil {
+		return err
+	}
+	if l.options.EKS {
+		scheduler.Go(func() { l.EKS.Schedule(lifetime, agent) })
+		if err := l.Apply(ctx, l.fargateWebhook()); err != nil {
+			return err
+		}
+	}
+	for i := range l.options.Nodes {
+		if err := agent.Add(ctx, node.Node{Name: fmt.Sprintf("node-%d", i+1)}); err != nil {
+			return err
+		}
+	}
+	if l.options.NoDNS {
+		return l.awaitControllers(ctx)
+	}
+	return l.InstallDNS(ctx, l.options.EditDNS)
+}
+
+// awaitControllers returns once pods can be created in the first namespaces.
+func (l *Lab) awaitControllers(ctx context.Context) error {
+	return Await(ctx, func() error {
+		for _, namespace := range []string{metav1.NamespaceSystem, metav1.NamespaceDefault} {
+			account, err := l.Client.CoreV1().ServiceAccounts(namespace).Get(ctx, "default", metav1.GetOptions{})
+			if err != nil {
+				return err
+			}
+			if l.options.Version == V1_20 && len(account.Secrets) == 0 {
+				return errors.New("the default service account has no token")
+			}
+		}
+		return nil
+	})
+}
+
+// Close ends the lab's processes and removes its files.
+func (l *Lab) Close() error { return l.close() }
+
+func (l *Lab) release() error {
+	defer func() { <-running }()
+	if l.EKS != nil {
+		l.EKS.Close()
+	}
+	l.lifecycle.Lock()
+	defer l.lifecycle.Unlock()
+	if l.halt != nil {
+		l.halt()
+	}
+	for _, proxy := range []*controlplane.Proxy{l.Proxy, l.PodProxy} {
+		if proxy != nil {
+			proxy.Refuse()
+		}
+	}
+	var errs []error
+	if l.Plane != nil {
+		errs = append(errs, l.Plane.Close())
+	}
+	if l.AWS != nil {
+		errs = append(errs, l.AWS.Close())
+	}
+	return errors.Join(append(errs, os.RemoveAll(l.dir))...)
+}
+
+// DeleteCluster destroys the cluster behind its users' backs: EKS no longer
+// knows it, and its endpoint refuses connections.
+func (l *Lab) DeleteCluster() {
+	if l.EKS != nil {
+		l.EKS.RemoveCluster()
+	}
+	l.dismantle()
+}
+
+// RebuildCluster replaces the cluster, deleted or not, with a new one from the
+// same Options. Name, endpoint and CA stay; creation time and UIDs do not.
+func (l *Lab) RebuildCluster(ctx context.Context) error {
+	l.DeleteCluster()
+	if err := l.provision(ctx); err != nil {
+		return fmt.Errorf("rebuild cluster: %w", err)
+	}
+	if l.EKS != nil {
+		l.EKS.AddCluster(l.User.AWS.Principal)
+	}
+	return nil
+}
+
+func (l *Lab) dismantle() {
+	l.lifecycle.Lock()
+	defer l.lifecycle.Unlock()
+	if l.halt == nil {
+		return
+	}
+	l.Proxy.Refuse()
+	l.halt()
+	l.halt = nil
+	_ = l.Plane.Stop() // Data that it failed to erase would fail the next start.
+}
+
+// provision brings the cluster up unless it is up.
+func (l *Lab) provision(ctx context.Context) error {
+	l.lifecycle.Lock()
+	defer l.lifecycle.Unlock()
+	if l.halt != nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, Patience)
+	defer cancel()
+	if err := l.Plane.Start(ctx); err != nil {
+		return err
+	}
+	if err := l.populate(ctx); err != nil {
+		return err
+	}
+	return l.Proxy.Restore()
+}
+
+// Requests returns what users have asked of the Kubernetes API, oldest first.
+func (l *Lab) Requests() []Request {
+	requests, err := l.Plane.Requests()
+	if err != nil {
+		panic(fmt.Sprintf("read the lab's own audit log: %v", err))
+	}
+	return requests
+}
+
+// Writes returns the Requests that tried to change the cluster.
+func (l *Lab) Writes() (writes []Request) {
+	for _, r := range l.Requests() {
+		if r.IsWrite() {
+			writes = append(writes, r)
+		}
+	}
+	return writes
+}
+
+// Await polls check until it returns nil, for at most Patience.
+func Await(ctx context.Context, check func() error) error {
+	ctx, cancel := context.WithTimeout(ctx, Patience)
+	defer cancel()
+	return sandbox.Poll(ctx, check)
+}
+
+func (l *Lab) startEKS(ctx context.Context) (err error) {
+	if l.VPC, err = cloud.NewVPC(ctx); err != nil {
+		return err
+	}
+	if l.RoleARN, err = cloud.NewRole(ctx, cloud.FargatePrincipal, cloud.PodExecutionPolicy); err != nil {
+		return err
+	}
+	l.ClusterName = "lab"
+	l.EKS = eks.New(eks.Config{
+		Name: l.ClusterName, Version: string(l.options.Version), Endpoint: l.Endpoint, CA: l.CA, VPC: l.VPC,
+		Client: l.Client, AWS: l.AWS, Settings: l.options.Settings, Provision: l.provision, Dismantle: l.dismantle,
+		ApplyAddon: func(ctx context.Context, computeType string) error {
+			return l.InstallDNS(ctx, func(d *DNS) {
+				if computeType != "" {
+					d.Annotate(eks.ComputeType, strings.ToLower(computeType))
+				}
+			})
+		},
+	})
+	l.Plane.Handle("/mutate", controlplane.PodAdmission(l.EKS.Mutate))
+	return nil
+}
+
+// AddProfile adds an ACTIVE Fargate profile with the lab's role and subnets.
+func (l *Lab) AddProfile(ctx context.Context, name string, selectors ...eks.Selector) error {
+	return l.EKS.AddProfile(ctx, eks.Profile{Name: name, RoleARN: l.RoleARN, Selectors: selectors}, 0)
+}
