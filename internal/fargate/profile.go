@@ -83,3 +83,6 @@ func Pick(profiles []Profile, namespace string, labels map[string]string) *Profi
 	}
 	return best
 }
+
+// Deleting reports whether the profile is on its way out.
+func (p Profile) Deleting() bool { return p.Status == ekstypes.FargateProfileStatusDeleting }

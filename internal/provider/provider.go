@@ -55,6 +55,8 @@ func (p *preflight) Configure(ctx context.Context, req provider.ConfigureRequest
 
 func (p *preflight) Resources(context.Context) []func() resource.Resource {
 	return []func() resource.Resource{
+		newProfileResource,
+		newRBACResource,
 	}
 }
 
@@ -67,5 +69,5 @@ func (p *preflight) Actions(context.Context) []func() action.Action {
 }
 
 func (p *preflight) Functions(context.Context) []func() function.Function {
-	return []func() function.Function{}
+	return []func() function.Function{newSelectorMatchesFunction}
 }

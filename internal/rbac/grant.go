@@ -25,6 +25,8 @@ var (
 	ErrOtherOwner = errors.New("belongs to another preflight resource")
 	// ErrEscalation means that the caller may not give away what the grant holds.
 	ErrEscalation = errors.New("the caller may grant only permissions that it has itself")
+	// ErrUnanswered means that a write was sent, and may have been carried out.
+	ErrUnanswered = errors.New("the write was not answered")
 )
 
 // Grant is a role and the binding of the same name that gives it to subjects.

@@ -127,6 +127,8 @@ func put[T any](ctx context.Context, client writer[T], name string, object T, ex
 		err = errRaced
 	case isEscalation(err):
 		err = fmt.Errorf("%w: apply as an identity that has them, or that may escalate and bind this role (%w)", ErrEscalation, err)
+	case apierrors.ReasonForError(err) == metav1.StatusReasonUnknown, apierrors.IsTimeout(err):
+		err = fmt.Errorf("%w: %w", ErrUnanswered, err)
 	}
 	return fmt.Errorf("%s %s: %w", verb, name, err)
 }

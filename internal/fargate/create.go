@@ -1,0 +1,317 @@
+package fargate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"terraform-provider-preflight/internal/cluster"
+)
+
+const (
+	// iamPropagation is how long a new role may look misconfigured to EKS.
+	iamPropagation = 2 * time.Minute
+	// readLag is how long a new profile may be missing from a describe.
+	readLag = 15 * time.Second
+	// interruptGrace is spent at most twice after an interrupt, to learn whether
+	// EKS accepted the profile: on the request under way, and on one describe.
+	interruptGrace = 700 * time.Millisecond
+)
+
+// ErrExists means that the name is taken by a profile that is not to be adopted.
+var ErrExists = errors.New("a profile of that name already exists")
+
+// Spec is a profile to create.
+type Spec struct {
+	// Name is generated from Prefix if it is empty.
+	Name, Prefix string
+	RoleARN      string
+	// With no Subnets, EKS chooses.
+	Subnets   []string
+	Selectors []Selector
+	Tags      map[string]string
+	// Owner, from NewOwner, is stamped on the profile. It is the idempotency
+	// token too, so it must not be used for a second profile.
+	Owner string
+	// Adopt takes over an identical profile of the same name.
+	Adopt bool
+}
+
+// Created is the outcome of Create.
+type Created struct {
+	// Profile has only a Name if it could not be learnt whether EKS accepted it.
+	Profile
+	Adopted bool
+	// PreviousOwner is the owner that an adopted profile had, if any.
+	PreviousOwner string
+}
+
+// Create makes a profile and waits until it is active. Its time in the queue does
+// not count against the timeout. Beside an error the result is not nil if the
+// profile exists, or may; the caller must then record it.
+func (c Client) Create(ctx context.Context, spec Spec, timeout time.Duration) (*Created, error) {
+	leave, err := c.Queue.enter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	ctx, cancel := withLimit(ctx, timeout, "timeouts.create")
+	defer cancel()
+
+	if spec.Name == "" {
+		taken, err := c.names(ctx)
+		if err != nil {
+			return nil, err
+		}
+		spec.Name = generateName(spec.Prefix, time.Now(), taken)
+	}
+	op := &creation{Client: c, spec: spec, waiter: waiter{progress: c.Progress}}
+	created, err := op.run(ctx)
+	if err != nil {
+		err = fmt.Errorf("create Fargate profile %q in cluster %q: %w", spec.Name, c.Cluster, err)
+	}
+	return created, err
+}
+
+// creation is one call of Create.
+type creation struct {
+	Client
+	waiter
+	spec Spec
+	// inDoubt is set once a request may have made the profile unbeknown to us.
+	inDoubt bool
+}
+
+func (op *creation) run(ctx context.Context) (*Created, error) {
+	profile, err := op.submit(ctx)
+	if err != nil {
+		return op.settleDoubt(ctx), err
+	}
+	if profile.Owner() != op.spec.Owner {
+		return op.adopt(ctx, profile)
+	}
+	profile, err = op.awaitActive(ctx, profile)
+	return &Created{Profile: profile}, err
+}
+
+// submit returns the profile that has the name: ours, or one that was there.
+func (op *creation) submit(ctx context.Context) (Profile, error) {
+	var roleRefusedAt time.Time
+	nameFree := false
+	for {
+		profile, err := op.request(ctx)
+		code, message := cluster.ErrorCode(err), ""
+		if err != nil {
+			message = cluster.Brief(err)
+		}
+		switch {
+		case err == nil:
+			return profile, nil
+		case throttled(err), inconclusive(err):
+			op.inDoubt = op.inDoubt || inconclusive(err)
+			nameFree = false
+			err = op.backOff(ctx, err)
+		case code == codeInUse:
+			// One code stands for a taken name and for a busy cluster, and a busy
+			// cluster may hide a taken name. Only the busy cluster is worth a wait.
+			if !nameFree || strings.Contains(message, "already exists") {
+				existing, err := op.watch(ctx, &op.waiter, op.spec.Name)
+				if err == nil && !existing.Deleting() {
+					op.inDoubt = false
+					return existing, nil
+				}
+				if nameFree = errors.Is(err, ErrNotFound); err != nil && !nameFree {
+					return Profile{}, err
+				}
+				// The describe took a turn of its own.
+				if err := op.poll(ctx, busy(message)); err != nil {
+					return Profile{}, err
+				}
+			}
+			err = op.poll(ctx, busy(message))
+		case code == "InvalidRequestException" && strings.Contains(message, "not in ACTIVE status"):
+			err = op.poll(ctx, busy(message))
+		case strings.Contains(message, "Misconfigured PodExecutionRole Trust Policy"):
+			if roleRefusedAt.IsZero() {
+				roleRefusedAt = time.Now()
+			}
+			reason := fmt.Sprintf("EKS cannot assume %s, which must exist and trust eks-fargate-pods.amazonaws.com (%s)", op.spec.RoleARN, message)
+			if time.Since(roleRefusedAt) >= iamPropagation {
+				return Profile{}, fmt.Errorf("%s: still so after the %s that IAM may take to spread a change", reason, iamPropagation)
+			}
+			err = op.poll(ctx, reason)
+		default:
+			err = explain(err)
+		}
+		if err != nil {
+			return Profile{}, err
+		}
+	}
+}
+
+func busy(message string) string { return "the cluster is busy (" + message + ")" }
+
+func (op *creation) request(ctx context.Context) (Profile, error) {
+	input := &eks.CreateFargateProfileInput{
+		ClusterName:         &op.Cluster,
+		FargateProfileName:  &op.spec.Name,
+		PodExecutionRoleArn: &op.spec.RoleARN,
+		Subnets:             op.spec.Subnets,
+		Tags:                stamped(op.spec.Tags, op.spec.Owner),
+		ClientRequestToken:  &op.spec.Owner,
+	}
+	for _, s := range op.spec.Selectors {
+		selector := ekstypes.FargateProfileSelector{Namespace: aws.String(s.Namespace)}
+		if len(s.Labels) > 0 {
+			selector.Labels = s.Labels
+		}
+		input.Selectors = append(input.Selectors, selector)
+	}
+	if ctx.Err() != nil {
+		return Profile{}, ctx.Err()
+	}
+	ctx, cancel := withGrace(ctx, interruptGrace)
+	defer cancel()
+	out, err := op.EKS.CreateFargateProfile(ctx, input, singleAttempt)
+	if err != nil {
+		return Profile{}, brief(err)
+	}
+	if out.FargateProfile == nil {
+		return Profile{}, errEmptyReply
+	}
+	profile := FromEKS(out.FargateProfile)
+	// The reply is to our token, whether or not it repeats the tags.
+	profile.Tags = stamped(profile.Tags, op.spec.Owner)
+	return profile, nil
+}
+
+// explain adds the fix to the refusals that have a known one.
+func explain(err error) error {
+	var zones *ekstypes.UnsupportedAvailabilityZoneException
+	var fix string
+	switch {
+	case errors.As(err, &zones):
+		fix = "use subnet_ids in " + strings.Join(zones.ValidZones, ", ")
+	case cluster.ErrorCode(err) == "ResourceLimitExceededException":
+		fix = "delete a profile or raise the EKS quota in Service Quotas; create_before_destroy needs room for one more"
+	case strings.Contains(err.Error(), "is not a private subnet"):
+		fix = "use subnet_ids that have no route to an internet gateway"
+	case cluster.Denied(err):
+		fix = "allow eks:CreateFargateProfile, eks:TagResource, ec2:DescribeSubnets, and iam:PassRole on the pod execution role"
+	default:
+		return err
+	}
+	return fmt.Errorf("%w (to fix it, %s)", err, fix)
+}
+
+// settleDoubt returns what to record of a creation that failed.
+func (op *creation) settleDoubt(ctx context.Context) *Created {
+	if !op.inDoubt {
+		return nil
+	}
+	ctx, cancel := withGrace(ctx, interruptGrace)
+	defer cancel()
+	profile, err := op.describe(ctx, op.spec.Name, singleAttempt)
+	switch {
+	case err == nil && profile.Owner() == op.spec.Owner:
+		return &Created{Profile: profile}
+	case err == nil, errors.Is(err, ErrNotFound):
+		return nil
+	}
+	return &Created{Profile: Profile{Name: op.spec.Name}}
+}
+
+// awaitActive returns the profile as it was last seen, with an error too.
+func (op *creation) awaitActive(ctx context.Context, profile Profile) (Profile, error) {
+	began := time.Now()
+	op.last = began
+	for !profile.Active() {
+		if !profile.Creating() {
+			return profile, fmt.Errorf("it ended in %s: %s", profile.Status, profile.Health())
+		}
+		reason := "it is still CREATING"
+		if len(profile.Issues) > 0 {
+			reason += " (" + profile.Health() + ")"
+		}
+		if err := op.poll(ctx, reason); err != nil {
+			return profile, err
+		}
+		seen, err := op.watch(ctx, &op.waiter, profile.Name)
+		switch {
+		case errors.Is(err, ErrNotFound) && time.Since(began) < readLag:
+		case errors.Is(err, ErrNotFound), err == nil && seen.ARN != profile.ARN:
+			return profile, errors.New("someone deleted it before it became active")
+		case err != nil:
+			return profile, err
+		default:
+			profile = seen
+		}
+	}
+	return profile, nil
+}
+
+// adopt records nothing unless it succeeds. A failed resource is replaced by the
+// next apply, which would delete a profile that this one did not make.
+func (op *creation) adopt(ctx context.Context, profile Profile) (*Created, error) {
+	differences := op.spec.Differences(profile)
+	switch {
+	case !op.spec.Adopt:
+		return nil, fmt.Errorf("%w: import it as %q, set adopt_existing, or use another name (with create_before_destroy, fargate_profile_name_prefix)",
+			ErrExists, op.Cluster+":"+profile.Name)
+	case len(differences) > 0:
+		return nil, fmt.Errorf("%w, and adopt_existing takes only an identical one: it has %s", ErrExists, strings.Join(differences, "; "))
+	}
+	profile, err := op.awaitActive(ctx, profile)
+	if err != nil {
+		return nil, fmt.Errorf("adopt the existing profile: %w", err)
+	}
+	if err := op.SetTags(ctx, profile, op.spec.Tags, op.spec.Owner); err != nil {
+		return nil, err
+	}
+	previous := profile.Owner()
+	profile.Tags = stamped(op.spec.Tags, op.spec.Owner)
+	return &Created{Profile: profile, Adopted: true, PreviousOwner: previous}, nil
+}
+
+// Differences lists what the profile has in place of the spec's immutable
+// settings. Order does not count, nor do subnets that the spec leaves open.
+func (s Spec) Differences(p Profile) []string {
+	var differences []string
+	if p.RoleARN != s.RoleARN {
+		differences = append(differences, "the role "+p.RoleARN)
+	}
+	if len(s.Subnets) > 0 && !slices.Equal(sortedSet(s.Subnets), sortedSet(p.Subnets)) {
+		differences = append(differences, "the subnets ["+strings.Join(sortedSet(p.Subnets), ", ")+"]")
+	}
+	if !SameSelectors(s.Selectors, p.Selectors) {
+		var texts []string
+		for _, selector := range p.Selectors {
+			texts = append(texts, "{ "+selector.String()+" }")
+		}
+		differences = append(differences, "the selectors "+strings.Join(sortedSet(texts), ", "))
+	}
+	return differences
+}
+
+// SameSelectors compares selectors as sets.
+func SameSelectors(a, b []Selector) bool {
+	within := func(some, all []Selector) bool {
+		for _, s := range some {
+			if !slices.ContainsFunc(all, func(t Selector) bool { return s.Namespace == t.Namespace && maps.Equal(s.Labels, t.Labels) }) {
+				return false
+			}
+		}
+		return true
+	}
+	return within(a, b) && within(b, a)
+}
+
+func sortedSet(values []string) []string { return slices.Compact(slices.Sorted(slices.Values(values))) }

@@ -1,0 +1,138 @@
+package fargate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"terraform-provider-preflight/internal/cluster"
+)
+
+// ErrOtherOwner means that the profile carries another resource's owner tag.
+var ErrOtherOwner = errors.New("it belongs to another resource")
+
+// Deletion says which profile to delete, and how.
+type Deletion struct {
+	Name, Owner string
+	// Timeout bounds Prepare, and then the deletion.
+	Timeout time.Duration
+	// Prepare, if set, runs before an active profile is deleted, and stops that by
+	// failing. It has the cluster's turn, so this process deletes no other profile
+	// that it may be moving pods to.
+	Prepare func(context.Context, Profile) error
+}
+
+// Delete removes a profile and waits until it is gone. Its time in the queue
+// does not count against the timeout. A profile that is not there is no error;
+// one with another owner's tag is left alone, with ErrOtherOwner.
+func (c Client) Delete(ctx context.Context, d Deletion) error {
+	leave, err := c.Queue.enter(ctx)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	if d.Prepare != nil {
+		err = c.prepare(ctx, d)
+	}
+	if err == nil {
+		err = c.remove(ctx, d)
+	}
+	if err != nil && !errors.Is(err, ErrNotFound) {
+		return fmt.Errorf("delete Fargate profile %q of cluster %q: %w", d.Name, c.Cluster, err)
+	}
+	return nil
+}
+
+func (c Client) prepare(ctx context.Context, d Deletion) error {
+	ctx, cancel := withLimit(ctx, d.Timeout, "timeouts.delete")
+	defer cancel()
+	profile, err := c.Get(ctx, d.Name)
+	if err != nil || !profile.Active() || profile.OwnedByOther(d.Owner) {
+		return err
+	}
+	return d.Prepare(ctx, profile)
+}
+
+// remove ends with ErrNotFound when the profile is gone.
+func (c Client) remove(ctx context.Context, d Deletion) error {
+	ctx, cancel := withLimit(ctx, d.Timeout, "timeouts.delete")
+	defer cancel()
+	w := &waiter{progress: c.Progress}
+	for {
+		// Each attempt looks first: the profile may be adopted during a wait, and a
+		// request whose reply was lost may have worked.
+		profile, err := c.watch(ctx, w, d.Name)
+		switch {
+		case err != nil:
+			return err
+		case profile.OwnedByOther(d.Owner):
+			return ErrOtherOwner
+		case profile.Deleting():
+			return c.awaitGone(ctx, w, profile)
+		}
+		_, err = c.EKS.DeleteFargateProfile(ctx, &eks.DeleteFargateProfileInput{ClusterName: &c.Cluster, FargateProfileName: &d.Name}, singleAttempt)
+		switch code := cluster.ErrorCode(err); {
+		case err == nil:
+			return c.awaitGone(ctx, w, profile)
+		case code == codeNotFound:
+			return ErrNotFound
+		case code == codeInUse:
+			// Two requests take two turns.
+			err = w.sleep(ctx, busy(cluster.Brief(err)), 2*pollInterval)
+		case throttled(err), inconclusive(err):
+			w.failures++
+			err = w.backOff(ctx, err)
+		default:
+			err = brief(err)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// awaitGone waits through ACTIVE too, which EKS may still report after a delete.
+func (c Client) awaitGone(ctx context.Context, w *waiter, profile Profile) error {
+	w.last = time.Now()
+	for {
+		if err := w.poll(ctx, "it is still DELETING"); err != nil {
+			return err
+		}
+		seen, err := c.watch(ctx, w, profile.Name)
+		switch {
+		case err != nil:
+			return err
+		case seen.ARN != profile.ARN:
+			return ErrNotFound
+		case seen.Status == ekstypes.FargateProfileStatusDeleteFailed:
+			return fmt.Errorf("it ended in %s: %s", seen.Status, seen.Health())
+		}
+	}
+}
+
+// Successors returns the active profiles that sort before p. Only they can take
+// a pod from p while p exists.
+func (c Client) Successors(ctx context.Context, p Profile) ([]Profile, error) {
+	names, err := c.names(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var successors []Profile
+	for _, name := range names {
+		if name >= p.Name {
+			continue
+		}
+		other, err := c.Get(ctx, name)
+		if err != nil && !errors.Is(err, ErrNotFound) {
+			return nil, err
+		}
+		if other.Active() {
+			successors = append(successors, other)
+		}
+	}
+	return successors, nil
+}

@@ -1,0 +1,75 @@
+package provider
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-preflight/internal/fargate"
+)
+
+func (r *profileResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
+	id, region, hasRegion := strings.Cut(req.ID, "@")
+	parts := strings.Split(id, ":")
+	if len(parts) != 2 || parts[0] == "" || parts[1] == "" || hasRegion && region == "" {
+		resp.Diagnostics.AddError("Invalid import id", fmt.Sprintf(
+			`%q is not "cluster_name:fargate_profile_name", with "@region" after it for a region that is not the provider's.`, req.ID))
+		return
+	}
+	resp.Diagnostics.Append(resp.State.Set(ctx, profileStub(parts[0], parts[1], region))...)
+}
+
+// profileAWSState is the state of aws_eks_fargate_profile. It is read as JSON
+// and not through a schema, because its attributes vary with that provider's version.
+type profileAWSState struct {
+	ClusterName string             `json:"cluster_name"`
+	Name        string             `json:"fargate_profile_name"`
+	ARN         string             `json:"arn"`
+	Status      string             `json:"status"`
+	RoleARN     string             `json:"pod_execution_role_arn"`
+	Subnets     []string           `json:"subnet_ids"`
+	Selectors   []fargate.Selector `json:"selector"`
+	Tags        map[string]string  `json:"tags"`
+	TagsAll     map[string]string  `json:"tags_all"`
+	Timeouts    *struct {
+		Create *string `json:"create"`
+		Delete *string `json:"delete"`
+	} `json:"timeouts"`
+}
+
+func (r *profileResource) MoveState(context.Context) []resource.StateMover {
+	return []resource.StateMover{{StateMover: profileMoveFromAWS}}
+}
+
+func profileMoveFromAWS(ctx context.Context, req resource.MoveStateRequest, resp *resource.MoveStateResponse) {
+	// The host and the namespace differ between registries and mirrors.
+	if req.SourceTypeName != "aws_eks_fargate_profile" || !strings.HasSuffix(req.SourceProviderAddress, "/aws") || req.SourceRawState == nil {
+		return
+	}
+	var source profileAWSState
+	if err := json.Unmarshal(req.SourceRawState.JSON, &source); err != nil || source.ClusterName == "" || source.Name == "" {
+		resp.Diagnostics.AddError("Cannot move the Fargate profile",
+			"The state of the aws_eks_fargate_profile does not name a cluster and a profile in a form that this version knows. Use a removed block and an import block instead.")
+		return
+	}
+	parsed, _ := arn.Parse(source.ARN)
+	m := profileStub(source.ClusterName, source.Name, parsed.Region)
+	if source.ARN != "" {
+		m.ARN = types.StringValue(source.ARN)
+	}
+	m.Status, m.RoleARN = types.StringValue(source.Status), types.StringValue(source.RoleARN)
+	m.Subnets, m.Selectors = profileSet(source.Subnets), profileSelectorSet(source.Selectors)
+	m.Tags, m.TagsAll = profileOptionalMap(source.Tags), profileMap(fargate.Profile{Tags: source.TagsAll}.UserTags())
+	if t := source.Timeouts; t != nil {
+		m.Timeouts = types.ObjectValueMust(profileTimeoutsTypes, map[string]attr.Value{
+			"create": types.StringPointerValue(t.Create), "delete": types.StringPointerValue(t.Delete),
+		})
+	}
+	resp.Diagnostics.Append(resp.TargetState.Set(ctx, m)...)
+}

@@ -1,0 +1,155 @@
+package provider
+
+import (
+	"maps"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-preflight/internal/fargate"
+)
+
+type profileModel struct {
+	residentModel
+	Name          types.String `tfsdk:"fargate_profile_name"`
+	Prefix        types.String `tfsdk:"fargate_profile_name_prefix"`
+	RoleARN       types.String `tfsdk:"pod_execution_role_arn"`
+	Subnets       types.Set    `tfsdk:"subnet_ids"`
+	Selectors     types.Set    `tfsdk:"selector"`
+	Tags          types.Map    `tfsdk:"tags"`
+	TagsAll       types.Map    `tfsdk:"tags_all"`
+	AdoptExisting types.Bool   `tfsdk:"adopt_existing"`
+	DrainOnDelete types.Bool   `tfsdk:"drain_on_delete"`
+	ARN           types.String `tfsdk:"arn"`
+	Status        types.String `tfsdk:"status"`
+	HealthIssues  types.List   `tfsdk:"health_issues"`
+	Owner         types.String `tfsdk:"owner_id"`
+	Timeouts      types.Object `tfsdk:"timeouts"`
+}
+
+var (
+	profileSelectorType = types.ObjectType{AttrTypes: map[string]attr.Type{
+		"namespace": types.StringType,
+		"labels":    types.MapType{ElemType: types.StringType},
+	}}
+	profileTimeoutsTypes = map[string]attr.Type{"create": types.StringType, "delete": types.StringType}
+)
+
+// profileStub is the state of an imported or moved profile before it is read.
+func profileStub(clusterName, name, region string) profileModel {
+	m := profileModel{
+		Name:          types.StringValue(name),
+		Subnets:       types.SetNull(types.StringType),
+		Selectors:     profileSelectorSet(nil),
+		Tags:          types.MapNull(types.StringType),
+		TagsAll:       profileMap(nil),
+		AdoptExisting: types.BoolValue(false),
+		DrainOnDelete: types.BoolValue(true),
+		HealthIssues:  stringList(nil),
+		Timeouts:      types.ObjectNull(profileTimeoutsTypes),
+	}
+	m.ClusterName, m.ID = types.StringValue(clusterName), types.StringValue(clusterName+":"+name)
+	if region != "" {
+		m.Region = types.StringValue(region)
+	}
+	return m
+}
+
+func (m profileModel) timeout(operation string, unset time.Duration) time.Duration {
+	value, _ := m.Timeouts.Attributes()[operation].(types.String)
+	return durationOr(value, unset)
+}
+
+// unconfirmed reports whether Create ended without learning that EKS accepted
+// the profile. Only the owner tag can then show that one of this name is ours.
+func (m profileModel) unconfirmed() bool { return !m.ARN.IsNull() && m.ARN.ValueString() == "" }
+
+// selectors returns the known part of the selector blocks.
+func (m profileModel) selectors() []fargate.Selector {
+	var selectors []fargate.Selector
+	for _, element := range m.Selectors.Elements() {
+		block, _ := element.(types.Object)
+		namespace, _ := block.Attributes()["namespace"].(types.String)
+		labels, _ := block.Attributes()["labels"].(types.Map)
+		selectors = append(selectors, fargate.Selector{Namespace: namespace.ValueString(), Labels: stringMap(labels)})
+	}
+	return selectors
+}
+
+func (m profileModel) allTags(defaults map[string]string) map[string]string {
+	tags := map[string]string{}
+	maps.Copy(tags, defaults)
+	maps.Copy(tags, stringMap(m.Tags))
+	return tags
+}
+
+// setStatus copies what only EKS decides.
+func (m *profileModel) setStatus(p fargate.Profile) {
+	m.ID = types.StringValue(m.ClusterName.ValueString() + ":" + p.Name)
+	m.Name = types.StringValue(p.Name)
+	m.ARN = types.StringValue(p.ARN)
+	m.Status = types.StringValue(string(p.Status))
+	m.HealthIssues = stringList(p.Issues)
+}
+
+// setArguments copies the rest. Where the meaning is the same it keeps the
+// state's spelling, which is the configuration's.
+func (m *profileModel) setArguments(p fargate.Profile, defaults map[string]string) {
+	m.RoleARN = types.StringValue(p.RoleARN)
+	m.Subnets = profileSet(p.Subnets)
+	if !fargate.SameSelectors(m.selectors(), p.Selectors) {
+		m.Selectors = profileSelectorSet(p.Selectors)
+	}
+	configured, own := stringMap(m.Tags), p.UserTags()
+	m.TagsAll = profileMap(own)
+	maps.DeleteFunc(own, func(key, value string) bool {
+		_, isConfigured := configured[key]
+		byDefault, isDefault := defaults[key]
+		return !isConfigured && isDefault && byDefault == value
+	})
+	if !maps.Equal(configured, own) {
+		m.Tags = profileOptionalMap(own)
+	}
+}
+
+func profileSelectorSet(selectors []fargate.Selector) types.Set {
+	var blocks []attr.Value
+	for i, s := range selectors {
+		// EKS accepts a selector twice; a set does not.
+		if !fargate.SameSelectors(selectors[:i], selectors[:i+1]) {
+			blocks = append(blocks, types.ObjectValueMust(profileSelectorType.AttrTypes, map[string]attr.Value{
+				"namespace": types.StringValue(s.Namespace),
+				"labels":    profileOptionalMap(s.Labels),
+			}))
+		}
+	}
+	return types.SetValueMust(profileSelectorType, blocks)
+}
+
+func profileSet(values []string) types.Set {
+	var elements []attr.Value
+	seen := map[string]bool{}
+	for _, value := range values {
+		if !seen[value] {
+			elements, seen[value] = append(elements, types.StringValue(value)), true
+		}
+	}
+	return types.SetValueMust(types.StringType, elements)
+}
+
+func profileMap(values map[string]string) types.Map {
+	elements := map[string]attr.Value{}
+	for key, value := range values {
+		elements[key] = types.StringValue(value)
+	}
+	return types.MapValueMust(types.StringType, elements)
+}
+
+// profileOptionalMap spells an empty map as most configurations do, by leaving it out.
+func profileOptionalMap(values map[string]string) types.Map {
+	if len(values) == 0 {
+		return types.MapNull(types.StringType)
+	}
+	return profileMap(values)
+}

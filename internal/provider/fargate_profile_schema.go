@@ -1,0 +1,147 @@
+package provider
+
+import (
+	"context"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/setvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/booldefault"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/listplanmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/setplanmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-preflight/internal/fargate"
+)
+
+const (
+	profileCreateTimeout = 20 * time.Minute
+	profileDeleteTimeout = 30 * time.Minute
+)
+
+// Schema leaves replacement to ModifyPlan, which has to warn of it, and which
+// must not take a change of spelling, such as labels = {}, for one of meaning.
+func (r *profileResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
+	keep := []planmodifier.String{stringplanmodifier.UseStateForUnknown()}
+	computed := func(description string) schema.Attribute {
+		return schema.StringAttribute{Computed: true, MarkdownDescription: description, PlanModifiers: keep}
+	}
+	resp.Schema = schema.Schema{
+		MarkdownDescription: "An EKS Fargate profile, with the arguments and attributes of `aws_eks_fargate_profile`, from which a `moved` block takes one over. " +
+			"It queues with the cluster's other profiles, waits out other processes' operations and IAM propagation, and moves pods to their next profile before it deletes this one. " +
+			"EKS can change only a profile's tags, so any other change replaces it: use `fargate_profile_name_prefix` and `create_before_destroy` to keep its pods serving.",
+		Attributes: map[string]schema.Attribute{
+			"cluster_name": schema.StringAttribute{
+				Required: true, MarkdownDescription: "Name of the EKS cluster.",
+				Validators: []validator.String{notEmpty},
+			},
+			"region": schema.StringAttribute{
+				Optional: true, Computed: true, MarkdownDescription: regionDescription,
+				Validators: []validator.String{notEmpty}, PlanModifiers: keep,
+			},
+			"fargate_profile_name": schema.StringAttribute{
+				Optional: true, Computed: true,
+				MarkdownDescription: "Name of the profile: at most 100 characters, not starting with `eks-`. Set either this or `fargate_profile_name_prefix`.",
+				Validators: []validator.String{
+					stringRule{"profile name", fargate.ValidateName},
+					stringvalidator.ExactlyOneOf(path.MatchRoot("fargate_profile_name_prefix")),
+				},
+				PlanModifiers: keep,
+			},
+			"fargate_profile_name_prefix": schema.StringAttribute{
+				Optional: true,
+				MarkdownDescription: "Start of a generated name, at most 84 characters. The 16 digits that follow sort newest first, " +
+					"so under `create_before_destroy` the new profile takes the pods that both select.",
+				Validators: []validator.String{stringRule{"profile name prefix", fargate.ValidatePrefix}},
+			},
+			"pod_execution_role_arn": schema.StringAttribute{
+				Required: true,
+				MarkdownDescription: "ARN of the IAM role with which Fargate pulls images and joins the cluster. It must trust `eks-fargate-pods.amazonaws.com`. " +
+					"A new role is given two minutes to propagate.",
+				Validators: []validator.String{stringRule{"role ARN", fargate.ValidateRoleARN}},
+			},
+			"subnet_ids": schema.SetAttribute{
+				Optional: true, Computed: true, ElementType: types.StringType,
+				MarkdownDescription: "Private subnets of the cluster's VPC in which the pods run. Default: left to EKS.",
+				Validators: []validator.Set{
+					setvalidator.SizeAtLeast(1), setvalidator.NoNullValues(),
+					setvalidator.ValueStringsAre(stringRule{"subnet id", fargate.ValidateSubnet}),
+				},
+				PlanModifiers: []planmodifier.Set{setplanmodifier.UseStateForUnknown()},
+			},
+			"tags": schema.MapAttribute{
+				Optional: true, ElementType: types.StringType,
+				MarkdownDescription: "Tags of the profile. They do not pass to its pods. Default: none.",
+				Validators: []validator.Map{
+					mapvalidator.KeysAre(stringRule{"tag", fargate.ValidateTagKey}),
+					mapvalidator.ValueStringsAre(stringRule{"tag", fargate.ValidateTagValue}),
+				},
+			},
+			"adopt_existing": schema.BoolAttribute{
+				Optional: true, Computed: true, Default: booldefault.StaticBool(false),
+				MarkdownDescription: "Take over a profile of the same name instead of failing, provided that its role, subnets and selectors are identical. " +
+					"Its tags become this resource's. Default: `false`.",
+			},
+			"drain_on_delete": schema.BoolAttribute{
+				Optional: true, Computed: true, Default: booldefault.StaticBool(true),
+				MarkdownDescription: "Before deleting, evict the pods of Deployments, ReplicaSets and StatefulSets that another active profile will take, " +
+					"one at a time for each workload, and wait until their replacements are ready. If they do not get ready, the profile is kept and the delete fails. " +
+					"If the Kubernetes API is out of reach or refuses, the delete goes ahead with a warning. Default: `true`.",
+			},
+			"tags_all": schema.MapAttribute{
+				Computed: true, ElementType: types.StringType,
+				MarkdownDescription: "The tags together with the provider's `default_tags`. The owner tag is not among them.",
+			},
+			"id":     computed("`cluster_name:fargate_profile_name`."),
+			"arn":    computed("ARN of the profile."),
+			"status": computed("Status of the profile, such as `ACTIVE`. One that has failed, or is being deleted, is planned for replacement."),
+			"owner_id": computed("Value of the profile's tag `" + fargate.OwnerTag + "`. A profile whose tag has another value is not deleted. " +
+				"Empty for a profile that was imported or moved without the tag."),
+			"cluster_identity": computed("Which cluster this is: its ARN and creation time. When the cluster is rebuilt, the profile is planned anew."),
+			"health_issues": schema.ListAttribute{
+				Computed: true, ElementType: types.StringType,
+				MarkdownDescription: "Health issues that EKS reports, each as `code: message`. Empty for a healthy profile.",
+				PlanModifiers:       []planmodifier.List{listplanmodifier.UseStateForUnknown()},
+			},
+		},
+		Blocks: map[string]schema.Block{
+			"selector": schema.SetNestedBlock{
+				MarkdownDescription: "Which pods run on Fargate: those that match any one selector when they are created. At least one is required, and EKS's default quota is five.",
+				NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
+					"namespace": schema.StringAttribute{
+						Required: true, MarkdownDescription: "Namespace of the pods. `*` matches any run of characters, and `?` exactly one.",
+						Validators: []validator.String{stringRule{"selector namespace", fargate.ValidateNamespace}},
+					},
+					"labels": schema.MapAttribute{
+						Optional: true, ElementType: types.StringType,
+						MarkdownDescription: "Labels that a pod must all have. Keys and values take the same wildcards. EKS's default quota is five. Default: none, so every pod of the namespace.",
+						Validators: []validator.Map{
+							mapvalidator.KeysAre(stringRule{"selector label", fargate.ValidateLabelKey}),
+							mapvalidator.ValueStringsAre(stringRule{"selector label", fargate.ValidateLabelValue}),
+						},
+					},
+				}},
+			},
+			"timeouts": schema.SingleNestedBlock{
+				MarkdownDescription: "Time limits. Time spent queueing behind this run's other profiles does not count.",
+				Attributes: map[string]schema.Attribute{
+					"create": schema.StringAttribute{
+						Optional: true, Validators: []validator.String{positiveDuration},
+						MarkdownDescription: "Longest wait for the profile to be active. Default: `20m`.",
+					},
+					"delete": schema.StringAttribute{
+						Optional: true, Validators: []validator.String{positiveDuration},
+						MarkdownDescription: "Longest wait for the drain, and then for the profile to be gone. Default: `30m`.",
+					},
+				},
+			},
+		},
+	}
+}
