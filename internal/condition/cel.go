@@ -1,0 +1,73 @@
+package condition
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/ext"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// costLimit is the API server's own limit for one expression.
+const costLimit = 1_000_000
+
+var environment = sync.OnceValues(func() (*cel.Env, error) {
+	return cel.NewEnv(cel.Variable("object", cel.DynType), cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), ext.Strings())
+})
+
+// programs caches compiled expressions: a wait judges them at every change.
+var programs sync.Map
+
+// ValidateExpression checks that s is CEL that can give a bool.
+func ValidateExpression(s string) error {
+	_, err := compile(s)
+	return err
+}
+
+func compile(expression string) (cel.Program, error) {
+	if cached, ok := programs.Load(expression); ok {
+		return cached.(cel.Program), nil
+	}
+	env, err := environment()
+	if err != nil {
+		return nil, err
+	}
+	ast, issues := env.Compile(expression)
+	if issues.Err() != nil {
+		first := issues.Errors()[0]
+		return nil, fmt.Errorf("not valid CEL at column %d: %s", first.Location.Column()+1, first.Message)
+	}
+	if t := ast.OutputType(); !t.IsExactType(cel.BoolType) && !t.IsExactType(cel.DynType) {
+		return nil, fmt.Errorf("the CEL expression gives %s, not bool", t)
+	}
+	program, err := env.Program(ast, cel.CostLimit(costLimit))
+	if err != nil {
+		return nil, err
+	}
+	programs.Store(expression, program)
+	return program, nil
+}
+
+// evaluate says why the expression does not hold, or returns "".
+func evaluate(expression string, object *unstructured.Unstructured) string {
+	program, err := compile(expression)
+	if err != nil {
+		return err.Error()
+	}
+	value, _, err := program.Eval(map[string]any{"object": object.Object})
+	switch {
+	case err != nil && (strings.HasPrefix(err.Error(), "no such key") || object.GetKind() != "Secret"):
+		return "the expression cannot be decided yet: " + err.Error()
+	case err != nil:
+		// The error may quote a value.
+		return "the expression cannot be decided yet"
+	case value == types.True:
+		return ""
+	case value == types.False:
+		return "the expression is false"
+	}
+	return fmt.Sprintf("the expression gives %s, not bool", value.Type().TypeName())
+}

@@ -1,0 +1,263 @@
+package snapshot
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+)
+
+// Workload is a Deployment, StatefulSet, DaemonSet, Job, lone ReplicaSet or lone
+// pod, in one shape.
+type Workload struct {
+	Ref
+	Meta     *metav1.ObjectMeta
+	Template *corev1.PodTemplateSpec
+
+	// Desired is zero for a workload that is finished, suspended or being deleted.
+	Desired, Available, Updated int
+	// Observed is set once the controller has seen the latest spec.
+	Observed bool
+	// RolledOut is set when every desired pod is of the current revision.
+	RolledOut bool
+	// Serving is set when enough pods are available by the workload's own measure.
+	Serving bool
+	// FirstRollout is set until a Deployment's revision has once had all its pods.
+	FirstRollout bool
+	Paused       bool
+
+	// Pods are the live pods of the current revision, and OldPods those that a
+	// rollout is replacing. FailedPods have ended badly. Each is sorted by name.
+	Pods, OldPods, FailedPods []*corev1.Pod
+	// Controller makes the current pods; it is nil when there is none in sight.
+	Controller *Controller
+}
+
+// Controller is the object whose controller creates pods.
+type Controller struct {
+	Ref
+	Meta *metav1.ObjectMeta
+	// Short is set when it has made fewer pods than it wants.
+	Short bool
+	// Failure is a ReplicaSet's ReplicaFailure condition.
+	Failure *appsv1.ReplicaSetCondition
+}
+
+// AllPods returns the live pods of every revision.
+func (w *Workload) AllPods() []*corev1.Pod { return slices.Concat(w.Pods, w.OldPods) }
+
+// ServiceAccount names the identity of the workload's pods.
+func (w *Workload) ServiceAccount() Ref {
+	return Ref{Kind: "ServiceAccount", Namespace: w.Namespace, Name: cmp.Or(w.Template.Spec.ServiceAccountName, "default")}
+}
+
+const revisionAnnotation = "deployment.kubernetes.io/revision"
+
+// owner is where the pods of one controller belong.
+type owner struct {
+	workload *Workload
+	old      bool
+}
+
+type workloadIndex struct {
+	all    []*Workload
+	owners map[Ref]owner
+}
+
+func workloads(s *Snapshot) []*Workload {
+	x := workloadIndex{owners: map[Ref]owner{}}
+	for _, d := range s.Deployments.Items {
+		x.add(deployment(d))
+	}
+	for _, set := range s.StatefulSets.Items {
+		x.add(statefulSet(set))
+	}
+	for _, set := range s.DaemonSets.Items {
+		x.add(daemonSet(set))
+	}
+	for _, j := range s.Jobs.Items {
+		x.add(job(j))
+	}
+	x.addReplicaSets(s.ReplicaSets.Items)
+	for _, pod := range s.Pods.Items {
+		x.addPod(pod)
+	}
+
+	byName := func(a, b *corev1.Pod) int { return cmp.Compare(a.Name, b.Name) }
+	for _, w := range x.all {
+		if w.Meta.DeletionTimestamp != nil {
+			w.Desired = 0
+		}
+		slices.SortFunc(w.Pods, byName)
+		slices.SortFunc(w.OldPods, byName)
+		slices.SortFunc(w.FailedPods, byName)
+	}
+	slices.SortFunc(x.all, func(a, b *Workload) int { return CompareRefs(a.Ref, b.Ref) })
+	return x.all
+}
+
+// CompareRefs orders by namespace, name and kind.
+func CompareRefs(a, b Ref) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+}
+
+func (x *workloadIndex) add(w *Workload) {
+	x.all = append(x.all, w)
+	x.owners[w.Ref] = owner{workload: w}
+}
+
+func (x *workloadIndex) ownerOf(object metav1.Object) owner {
+	ref := metav1.GetControllerOfNoCopy(object)
+	if ref == nil {
+		return owner{}
+	}
+	return x.owners[Ref{Kind: ref.Kind, Namespace: object.GetNamespace(), Name: ref.Name}]
+}
+
+func (x *workloadIndex) addReplicaSets(sets []*appsv1.ReplicaSet) {
+	revision := func(set *appsv1.ReplicaSet) int {
+		n, _ := strconv.Atoi(set.Annotations[revisionAnnotation])
+		return n
+	}
+	newestFirst := slices.SortedFunc(slices.Values(sets), func(a, b *appsv1.ReplicaSet) int {
+		return cmp.Or(revision(b)-revision(a), b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	for _, set := range newestFirst {
+		w := x.ownerOf(set).workload
+		if w == nil {
+			x.add(replicaSet(set))
+			continue
+		}
+		wanted := w.Meta.Annotations[revisionAnnotation]
+		current := w.Controller == nil && w.Observed && (wanted == "" || wanted == set.Annotations[revisionAnnotation])
+		if current {
+			w.Controller = replicaSet(set).Controller
+		}
+		x.owners[RefOf("ReplicaSet", set)] = owner{workload: w, old: !current}
+	}
+}
+
+func (x *workloadIndex) addPod(pod *corev1.Pod) {
+	if pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded {
+		return
+	}
+	o := x.ownerOf(pod)
+	if ref := metav1.GetControllerOfNoCopy(pod); o.workload == nil && ref != nil && ref.Kind == "ReplicaSet" {
+		// The ReplicaSet was not read, but its name is the Deployment's and a hash.
+		name := strings.TrimSuffix(ref.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
+		o = x.owners[Ref{Kind: "Deployment", Namespace: pod.Namespace, Name: name}]
+	}
+	failed := pod.Status.Phase == corev1.PodFailed
+	switch w := o.workload; {
+	case w == nil && !failed:
+		x.all = append(x.all, lonePod(pod))
+	case w == nil, failed && o.old:
+	case failed:
+		w.FailedPods = append(w.FailedPods, pod)
+	case o.old:
+		w.OldPods = append(w.OldPods, pod)
+	default:
+		w.Pods = append(w.Pods, pod)
+	}
+}
+
+func newWorkload(kind string, meta *metav1.ObjectMeta, template *corev1.PodTemplateSpec, observed int64, desired, made, available, updated int32) *Workload {
+	w := &Workload{
+		Ref: RefOf(kind, meta), Meta: meta, Template: template,
+		Desired: int(desired), Available: int(available), Updated: int(updated),
+		Observed: observed >= meta.Generation, Serving: available > 0,
+	}
+	w.RolledOut = w.Observed && updated >= desired && made <= updated
+	w.Controller = &Controller{Ref: w.Ref, Meta: meta, Short: made < desired || updated < desired}
+	return w
+}
+
+func deployment(d *appsv1.Deployment) *Workload {
+	status := d.Status
+	w := newWorkload("Deployment", &d.ObjectMeta, &d.Spec.Template, status.ObservedGeneration,
+		ptr.Deref(d.Spec.Replicas, 1), status.Replicas, status.AvailableReplicas, status.UpdatedReplicas)
+	w.Controller, w.Paused = nil, d.Spec.Paused
+	w.RolledOut = w.RolledOut || w.Paused && w.Observed
+	for _, c := range status.Conditions {
+		switch c.Type {
+		case appsv1.DeploymentAvailable:
+			w.Serving = w.Serving && c.Status == corev1.ConditionTrue
+		case appsv1.DeploymentProgressing:
+			w.FirstRollout = c.Status == corev1.ConditionTrue && c.Reason != "NewReplicaSetAvailable"
+		}
+	}
+	return w
+}
+
+func replicaSet(set *appsv1.ReplicaSet) *Workload {
+	status := set.Status
+	w := newWorkload("ReplicaSet", &set.ObjectMeta, &set.Spec.Template, status.ObservedGeneration,
+		ptr.Deref(set.Spec.Replicas, 1), status.Replicas, status.AvailableReplicas, status.Replicas)
+	for i, c := range status.Conditions {
+		if c.Type == appsv1.ReplicaSetReplicaFailure && c.Status == corev1.ConditionTrue && c.Reason != "FailedDelete" {
+			w.Controller.Failure = &status.Conditions[i]
+		}
+	}
+	return w
+}
+
+func statefulSet(set *appsv1.StatefulSet) *Workload {
+	status, strategy := set.Status, set.Spec.UpdateStrategy
+	updated := status.UpdatedReplicas
+	if strategy.Type == appsv1.OnDeleteStatefulSetStrategyType {
+		updated = status.Replicas
+	} else if strategy.RollingUpdate != nil {
+		// Pods below the partition are meant to stay as they are.
+		updated = min(status.Replicas, updated+ptr.Deref(strategy.RollingUpdate.Partition, 0))
+	}
+	// availableReplicas is not reported before Kubernetes 1.22.
+	return newWorkload("StatefulSet", &set.ObjectMeta, &set.Spec.Template, status.ObservedGeneration,
+		ptr.Deref(set.Spec.Replicas, 1), status.Replicas, status.ReadyReplicas, updated)
+}
+
+func daemonSet(set *appsv1.DaemonSet) *Workload {
+	status := set.Status
+	updated := status.UpdatedNumberScheduled
+	if set.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
+		updated = status.CurrentNumberScheduled
+	}
+	desired := status.DesiredNumberScheduled
+	if status.ObservedGeneration == 0 && set.Generation > 0 {
+		// Older controllers write no status at all while their pods are refused.
+		desired = max(desired, 1)
+	}
+	return newWorkload("DaemonSet", &set.ObjectMeta, &set.Spec.Template, status.ObservedGeneration,
+		desired, status.CurrentNumberScheduled, status.NumberAvailable, updated)
+}
+
+func job(j *batchv1.Job) *Workload {
+	desired := ptr.Deref(j.Spec.Parallelism, 1)
+	if j.Spec.Completions != nil {
+		desired = min(desired, *j.Spec.Completions-j.Status.Succeeded)
+	}
+	over := slices.ContainsFunc(j.Status.Conditions, func(c batchv1.JobCondition) bool {
+		return c.Status == corev1.ConditionTrue && c.Type != batchv1.JobSuspended
+	})
+	if over || desired < 0 || ptr.Deref(j.Spec.Suspend, false) {
+		desired = 0
+	}
+	return newWorkload("Job", &j.ObjectMeta, &j.Spec.Template, j.Generation, desired, j.Status.Active, ptr.Deref(j.Status.Ready, 0), j.Status.Active)
+}
+
+func lonePod(pod *corev1.Pod) *Workload {
+	w := &Workload{
+		Ref: RefOf("Pod", pod), Meta: &pod.ObjectMeta, Pods: []*corev1.Pod{pod},
+		Desired: 1, Updated: 1, Observed: true, RolledOut: true,
+	}
+	if w.Serving = PodReady(pod); w.Serving {
+		w.Available = 1
+	}
+	w.Template = &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}
+	return w
+}
