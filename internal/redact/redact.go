@@ -24,10 +24,10 @@ var rules = []rule{
 	{[]string{"k8s-aws-v1.", "sha256~"}, regexp.MustCompile(`(k8s-aws-v1\.|sha256~)[\w-]+`), Mask},
 	{[]string{"akia", "asia"}, regexp.MustCompile(`\b(AKIA|ASIA)[A-Z0-9]{16}\b`), Mask},
 	{[]string{"@"}, regexp.MustCompile(`(://)[^/\s@"]+@`), "${1}" + Mask + "@"},
-	{[]string{"bearer ", "basic "}, regexp.MustCompile(`\b((?:Bearer|Basic) )[\w.~+/=-]{16,}`), "${1}" + Mask},
+	{[]string{"bearer ", "basic "}, regexp.MustCompile(`\b((?:Bearer|Basic|(?i:authorization: (?:bearer|basic))) )[\w.~+/=-]{16,}`), "${1}" + Mask},
 	{
 		[]string{"passw", "secret", "token", "key", "signature", "credential"},
-		regexp.MustCompile(`(?i)((?:passw(?:or)?d|secret|token|(?:api|access|secret|private)[_-]?key|signature|credential)(?:=|"\s*:\s*"|="))[^\s&",]+`),
+		regexp.MustCompile(`(?i)((?:passw(?:or)?d|secret|token|(?:api|access|secret|private)[_-]?key|signature|credential)(?:(?:=| = )["']?|"\s*:\s*"))[^\s&",]+`),
 		"${1}" + Mask,
 	},
 	{[]string{"passw"}, regexp.MustCompile(`(?i)(passw(?:or)?d: )\S+`), "${1}" + Mask},

@@ -1,0 +1,14 @@
+package fargate
+
+// What a pod execution role must have.
+const (
+	// ServicePrincipal is who assumes the role.
+	ServicePrincipal = "eks-fargate-pods.amazonaws.com"
+	// ExecutionPolicy is AWS's managed policy with the ExecutionActions.
+	ExecutionPolicy = "AmazonEKSFargatePodExecutionRolePolicy"
+)
+
+// ExecutionActions pull a pod's images.
+var ExecutionActions = []string{
+	"ecr:GetAuthorizationToken", "ecr:BatchCheckLayerAvailability", "ecr:GetDownloadUrlForLayer", "ecr:BatchGetImage",
+}
