@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds Pulumi's CLI, its YAML language host and its bridge for any Terraform
-# provider into DIR, at the versions that go.mod pins. With DIR on PATH, Pulumi
-# finds both plugins there and downloads nothing.
+# provider into DIR, at the versions that go.mod pins. With DIR on PATH, and the
+# bridge's version named in the project, Pulumi downloads nothing.
 set -euo pipefail
 
 if [[ $# -ne 1 ]]; then
@@ -12,8 +12,8 @@ mkdir -p "$1"
 dir=$(cd "$1" && pwd)
 cd "$(dirname "$0")"
 
-# build NAME MODULE PACKAGE VARIABLE stamps the module's version into VARIABLE:
-# the three programs check one another's versions.
+# build NAME MODULE PACKAGE VARIABLE stamps the module's version into VARIABLE,
+# as Pulumi's own releases do.
 build() {
 	local version
 	version=$(go list -m -f '{{.Version}}' "$2")
