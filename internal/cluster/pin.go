@@ -1,11 +1,11 @@
 package cluster
 
 import (
-	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -29,11 +29,20 @@ func pin(config *rest.Config, name, endpoint string, ca []byte) error {
 	if !strings.HasPrefix(config.Host, "https://") || !config.Insecure && !trustsAny(config, theirs) {
 		return other
 	}
-	roots := x509.NewCertPool()
-	for _, c := range theirs {
-		roots.AddCert(c)
+	// The handshake must fail, since a request would hand the other server a token.
+	// A tunnel is made insecure for its address, so the cluster's own is expected.
+	named := config.Insecure
+	if named {
+		address, err := url.Parse(endpoint)
+		if err != nil {
+			return fmt.Errorf("read the endpoint of EKS cluster %q: %w", name, err)
+		}
+		config.ServerName = address.Hostname()
 	}
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return pinnedTransport{roots, misconfigured(other), next} })
+	config.CAData, config.CAFile, config.Insecure = ca, "", false
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return pinnedTransport{misconfigured(other), named, next}
+	})
 	return nil
 }
 
@@ -46,36 +55,20 @@ func trustsAny(config *rest.Config, wanted []*x509.Certificate) bool {
 	return slices.ContainsFunc(trusted, func(c *x509.Certificate) bool { return slices.ContainsFunc(wanted, c.Equal) })
 }
 
-// pinnedTransport refuses the answers of a server whose certificate is from
-// another CA. Every use of a cluster begins with a read, so no write reaches it.
+// pinnedTransport says what it means that a server's certificate is not the cluster's.
 type pinnedTransport struct {
-	roots *x509.CertPool
 	other error
+	// named is set when the name asked of the certificate is the cluster's own.
+	named bool
 	next  http.RoundTripper
 }
 
 func (t pinnedTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := t.next.RoundTrip(req)
-	var unknown x509.UnknownAuthorityError
-	switch {
-	case errors.As(err, &unknown):
-		return nil, t.other
-	case err != nil:
-		return nil, err
-	case resp.TLS != nil && !t.issued(resp.TLS):
-		resp.Body.Close()
+	if errors.As(err, new(x509.UnknownAuthorityError)) || t.named && errors.As(err, new(x509.HostnameError)) {
 		return nil, t.other
 	}
-	return resp, nil
-}
-
-func (t pinnedTransport) issued(state *tls.ConnectionState) bool {
-	options := x509.VerifyOptions{Roots: t.roots, Intermediates: x509.NewCertPool()}
-	for _, c := range state.PeerCertificates[1:] {
-		options.Intermediates.AddCert(c)
-	}
-	_, err := state.PeerCertificates[0].Verify(options)
-	return err == nil
+	return resp, err
 }
 
 // WrappedRoundTripper lets client-go reach the transport underneath.
