@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -11,6 +12,8 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"terraform-provider-preflight/internal/lab/controlplane"
 )
 
 // PodRule returns the reason to refuse a new pod, or nil to admit it.
@@ -32,32 +35,24 @@ func (a *admission) review(pod *corev1.Pod, caller authenticationv1.UserInfo) ([
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	var refusal error
 	for rule := range a.rules {
-		if err := (*rule)(pod, caller); err != nil {
-			return nil, err
-		}
+		refusal = cmp.Or(refusal, (*rule)(pod, caller))
 	}
-	return nil, nil
+	return nil, refusal
 }
 
 // AdmitPods puts rule in front of every pod creation, dry runs included, until
 // lift is called. Lifting is instant and changes no object.
 func (l *Lab) AdmitPods(ctx context.Context, rule PodRule) (lift func(), err error) {
-	a := &l.admission
-	if err := l.Apply(ctx, l.webhook("Validating", "pod-policy", "pods.policy.example.com", a.url, "Fail")); err != nil {
+	a, name := &l.admission, "pods.policy.example.com"
+	if l.options.AdmissionPlugin {
+		name = controlplane.PluginWebhook
+	}
+	if err := l.Apply(ctx, l.webhook("Validating", "pod-policy", name, a.url, "Fail")); err != nil {
 		return nil, err
 	}
-	if err := l.awaitControllers(ctx); err != nil {
-		return nil, err
-	}
-	probe := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: admissionProbe}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "probe", Image: "probe"}}}}
-	if err := Await(ctx, func() error {
-		_, err := l.Client.CoreV1().Pods(metav1.NamespaceDefault).Create(ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-		if err == nil || !strings.Contains(err.Error(), "in effect") {
-			return errors.Join(errors.New("the admission webhook is not called"), err)
-		}
-		return nil
-	}); err != nil {
+	if err := l.AwaitRefusal(ctx, metav1.NamespaceDefault, "in effect"); err != nil {
 		return nil, err
 	}
 	a.mu.Lock()
@@ -71,6 +66,19 @@ func (l *Lab) AdmitPods(ctx context.Context, rule PodRule) (lift func(), err err
 		defer a.mu.Unlock()
 		delete(a.rules, &rule)
 	}, nil
+}
+
+// AwaitRefusal waits until the dry run of a bare pod is refused with text. An
+// admission setting takes a moment to reach the API server's caches.
+func (l *Lab) AwaitRefusal(ctx context.Context, namespace, text string) error {
+	probe := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: admissionProbe}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "probe", Image: "probe"}}}}
+	return Await(ctx, func() error {
+		_, err := l.Client.CoreV1().Pods(namespace).Create(ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		if err == nil || !strings.Contains(err.Error(), text) {
+			return errors.Join(fmt.Errorf("pods in %s are not refused with %q", namespace, text), err)
+		}
+		return nil
+	})
 }
 
 // RefusePods refuses every new pod in a namespace with message, until lift is called.

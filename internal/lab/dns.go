@@ -18,7 +18,7 @@ import (
 // APIServiceName is a name that working cluster DNS answers.
 const APIServiceName = "kubernetes.default.svc.cluster.local"
 
-// Corefile is the one that EKS and kubeadm install, but for kubeadm's tuning.
+// Corefile is the one that EKS installs. The lab's other clusters use it too.
 const Corefile = `.:53 {
     errors
     health {
@@ -75,6 +75,11 @@ func (l *Lab) InstallDNS(ctx context.Context, edit func(*DNS)) error {
 	// Pods that came before their token would be refused, and leave events.
 	if err := l.awaitControllers(ctx); err != nil || d.Deployment == nil {
 		return err
+	}
+	if d.ServiceAccount != nil {
+		if err := l.awaitServiceAccount(ctx, d.ServiceAccount.Namespace, d.ServiceAccount.Name); err != nil {
+			return err
+		}
 	}
 	if err := l.applyTyped(ctx, manager, present(d.Deployment)); err != nil {
 		return err

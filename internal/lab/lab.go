@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -51,6 +50,9 @@ type Options struct {
 	// NoDNS leaves cluster DNS out; EditDNS changes it before it is installed.
 	NoDNS   bool
 	EditDNS func(*DNS)
+	// AdmissionPlugin makes AdmitPods's refusals read as those of a plugin in
+	// the API server, with no mention of a webhook.
+	AdmissionPlugin bool
 	// Direct hands out the API server's own address and not the Proxy's, for benchmarks.
 	Direct bool
 }
@@ -87,7 +89,9 @@ type Lab struct {
 	block     sandbox.Block
 	secrets   secrets
 	admission admission
-	close     func() error
+	// controllerProxy is set with Options.AdmissionPlugin.
+	controllerProxy *controlplane.Proxy
+	close           func() error
 
 	lifecycle sync.Mutex
 	halt      func() // nil while the cluster is down
@@ -163,6 +167,11 @@ func (l *Lab) start(ctx context.Context) (err error) {
 	if l.PodProxy, err = l.Plane.NewProxy(l.block.Service(1), nil); err != nil {
 		return err
 	}
+	if l.options.AdmissionPlugin {
+		if l.controllerProxy, err = l.Plane.ProxyControllers(); err != nil {
+			return err
+		}
+	}
 	if l.Endpoint = l.Proxy.URL; l.options.Direct {
 		l.Endpoint = l.Plane.URL
 	}
@@ -224,18 +233,10 @@ func (l *Lab) populate(ctx context.Context) error {
 
 // awaitControllers returns once pods can be created in the first namespaces.
 func (l *Lab) awaitControllers(ctx context.Context) error {
-	return Await(ctx, func() error {
-		for _, namespace := range []string{metav1.NamespaceSystem, metav1.NamespaceDefault} {
-			account, err := l.Client.CoreV1().ServiceAccounts(namespace).Get(ctx, "default", metav1.GetOptions{})
-			if err != nil {
-				return err
-			}
-			if l.options.Version == V1_20 && len(account.Secrets) == 0 {
-				return errors.New("the default service account has no token")
-			}
-		}
-		return nil
-	})
+	if err := l.awaitServiceAccount(ctx, metav1.NamespaceSystem, "default"); err != nil {
+		return err
+	}
+	return l.awaitServiceAccount(ctx, metav1.NamespaceDefault, "default")
 }
 
 // Close ends the lab's processes and removes its files.
@@ -251,7 +252,7 @@ func (l *Lab) release() error {
 	if l.halt != nil {
 		l.halt()
 	}
-	for _, proxy := range []*controlplane.Proxy{l.Proxy, l.PodProxy} {
+	for _, proxy := range []*controlplane.Proxy{l.Proxy, l.PodProxy, l.controllerProxy} {
 		if proxy != nil {
 			proxy.Refuse()
 		}
@@ -264,58 +265,6 @@ func (l *Lab) release() error {
 		errs = append(errs, l.AWS.Close())
 	}
 	return errors.Join(append(errs, os.RemoveAll(l.dir))...)
-}
-
-// DeleteCluster destroys the cluster behind its users' backs: EKS no longer
-// knows it, and its endpoint refuses connections.
-func (l *Lab) DeleteCluster() {
-	if l.EKS != nil {
-		l.EKS.RemoveCluster()
-	}
-	l.dismantle()
-}
-
-// RebuildCluster replaces the cluster, deleted or not, with a new one from the
-// same Options. Name, endpoint and CA stay; creation time and UIDs do not.
-func (l *Lab) RebuildCluster(ctx context.Context) error {
-	l.DeleteCluster()
-	if err := l.provision(ctx); err != nil {
-		return fmt.Errorf("rebuild cluster: %w", err)
-	}
-	if l.EKS != nil {
-		l.EKS.AddCluster(l.User.AWS.Principal)
-	}
-	return nil
-}
-
-func (l *Lab) dismantle() {
-	l.lifecycle.Lock()
-	defer l.lifecycle.Unlock()
-	if l.halt == nil {
-		return
-	}
-	l.Proxy.Refuse()
-	l.halt()
-	l.halt = nil
-	_ = l.Plane.Stop() // Data that it failed to erase would fail the next start.
-}
-
-// provision brings the cluster up unless it is up.
-func (l *Lab) provision(ctx context.Context) error {
-	l.lifecycle.Lock()
-	defer l.lifecycle.Unlock()
-	if l.halt != nil {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, Patience)
-	defer cancel()
-	if err := l.Plane.Start(ctx); err != nil {
-		return err
-	}
-	if err := l.populate(ctx); err != nil {
-		return err
-	}
-	return l.Proxy.Restore()
 }
 
 // Requests returns what users have asked of the Kubernetes API, oldest first.
@@ -335,39 +284,4 @@ func (l *Lab) Writes() (writes []Request) {
 		}
 	}
 	return writes
-}
-
-// Await polls check until it returns nil, for at most Patience.
-func Await(ctx context.Context, check func() error) error {
-	ctx, cancel := context.WithTimeout(ctx, Patience)
-	defer cancel()
-	return sandbox.Poll(ctx, check)
-}
-
-func (l *Lab) startEKS(ctx context.Context) (err error) {
-	if l.VPC, err = cloud.NewVPC(ctx); err != nil {
-		return err
-	}
-	if l.RoleARN, err = cloud.NewRole(ctx, cloud.FargatePrincipal, cloud.PodExecutionPolicy); err != nil {
-		return err
-	}
-	l.ClusterName = "lab"
-	l.EKS = eks.New(eks.Config{
-		Name: l.ClusterName, Version: string(l.options.Version), Endpoint: l.Endpoint, CA: l.CA, VPC: l.VPC,
-		Client: l.Client, AWS: l.AWS, Settings: l.options.Settings, Provision: l.provision, Dismantle: l.dismantle,
-		ApplyAddon: func(ctx context.Context, computeType string) error {
-			return l.InstallDNS(ctx, func(d *DNS) {
-				if computeType != "" {
-					d.Annotate(eks.ComputeType, strings.ToLower(computeType))
-				}
-			})
-		},
-	})
-	l.Plane.Handle("/mutate", controlplane.PodAdmission(l.EKS.Mutate))
-	return nil
-}
-
-// AddProfile adds an ACTIVE Fargate profile with the lab's role and subnets.
-func (l *Lab) AddProfile(ctx context.Context, name string, selectors ...eks.Selector) error {
-	return l.EKS.AddProfile(ctx, eks.Profile{Name: name, RoleARN: l.RoleARN, Selectors: selectors}, 0)
 }

@@ -8,7 +8,16 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"terraform-provider-preflight/internal/lab/sandbox"
 )
+
+// Await polls check until it returns nil, for at most Patience.
+func Await(ctx context.Context, check func() error) error {
+	ctx, cancel := context.WithTimeout(ctx, Patience)
+	defer cancel()
+	return sandbox.Poll(ctx, check)
+}
 
 // Pods returns the pods whose name starts with prefix, but for terminating ones.
 func (l *Lab) Pods(ctx context.Context, namespace, prefix string) ([]corev1.Pod, error) {

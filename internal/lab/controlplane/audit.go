@@ -15,7 +15,7 @@ kind: Policy
 omitStages: [RequestReceived]
 rules:
   - level: None
-    users: [` + labUser + `, "system:apiserver", "system:kube-controller-manager", "system:kube-scheduler"]
+    users: [` + labUser + `, "system:apiserver", "` + controllersUser + `", "system:kube-scheduler"]
   - level: None
     userGroups: ["system:serviceaccounts:kube-system", "system:serviceaccounts:openshift-dns"]
   - level: Metadata

@@ -45,6 +45,8 @@ func (v Version) toolGroup() string {
 // labUser makes the lab's own requests, which the audit log leaves out.
 const labUser = "lab"
 
+const controllersUser = "system:kube-controller-manager"
+
 // Plane is one control plane.
 type Plane struct {
 	// URL is the API server itself, with no proxy between.
@@ -72,7 +74,7 @@ func New(dir string, block sandbox.Block, version Version, authenticate Authenti
 		URL: "https://" + block.Host(1) + ":6443", dir: dir, block: block, version: version,
 		ca: newAuthority("kubernetes"), proxyCA: newAuthority("front-proxy-ca"), mux: http.NewServeMux(),
 	}
-	p.serving = p.ca.server(block.Host(1), block.Host(2), block.Service(1))
+	p.serving = p.ca.server(block.Host(1), block.Host(2), block.Host(4), block.Service(1))
 	admin := p.ca.client(labUser, "system:masters")
 	p.Config = &rest.Config{
 		Host: p.URL, QPS: -1, UserAgent: "lab", WarningHandler: rest.NoWarnings{},
@@ -91,7 +93,7 @@ func New(dir string, block sandbox.Block, version Version, authenticate Authenti
 		"proxy.crt": proxyClient.Cert, "proxy.key": proxyClient.Key,
 		"audit.yaml":       []byte(auditPolicy),
 		"webhook.conf":     kubeconfig(p.Handle("/authenticate", authenticate), admin),
-		"controllers.conf": kubeconfig(p.URL, p.ca.client("system:kube-controller-manager", "system:masters")),
+		"controllers.conf": kubeconfig(p.URL, p.ca.client(controllersUser, "system:masters")),
 		"scheduler.conf":   kubeconfig(p.URL, p.ca.client("system:kube-scheduler", "system:masters")),
 	} {
 		if err := os.WriteFile(p.path(name), content, 0o600); err != nil {

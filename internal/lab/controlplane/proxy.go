@@ -41,8 +41,8 @@ func (e Exchange) IsWrite() bool {
 // request, and are called concurrently.
 type Hook struct {
 	// Before runs first. If it returns a status other than zero, the client
-	// gets that status and the API server never sees the request. Abort cuts
-	// the request with no reply.
+	// gets that status and the API server never sees the request. Abort closes
+	// the client's connection with no reply.
 	Before func(Exchange) (status int)
 	// After runs when the API server has answered, before the client hears.
 	After func(Exchange)
@@ -65,7 +65,7 @@ type Proxy struct {
 
 	mu      sync.Mutex
 	server  *http.Server
-	silent  *silentListener
+	silent  net.Listener
 	hook    Hook
 	watches map[*watchBody]bool
 	expired map[string]bool
@@ -96,7 +96,7 @@ func (x *Proxy) Refuse() {
 		_ = server.Close()
 	}
 	if silent != nil {
-		silent.close()
+		_ = silent.Close()
 	}
 }
 
@@ -109,15 +109,13 @@ func (x *Proxy) Blackhole() error {
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.silent = &silentListener{listener}
+	// Nothing accepts: the kernel completes the handshakes, and resets those
+	// connections when the listener closes.
+	x.silent = listener
 	return nil
 }
 
-// silentListener never calls Accept: the kernel completes the handshakes, and
-// resets those connections when the listener closes.
-type silentListener struct{ listener net.Listener }
-
-func (s *silentListener) close() { _ = s.listener.Close() }
+type connKey struct{}
 
 // Restore undoes Refuse and Blackhole.
 func (x *Proxy) Restore() error {
@@ -127,6 +125,7 @@ func (x *Proxy) Restore() error {
 		return err
 	}
 	server := &http.Server{Handler: http.HandlerFunc(x.serve), TLSConfig: x.tls.Clone(), ErrorLog: quiet}
+	server.ConnContext = func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, connKey{}, c) }
 	started := make(chan struct{})
 	// Close frees the port only once Serve has taken the listener over.
 	server.BaseContext = func(net.Listener) context.Context { close(started); return context.Background() }
@@ -153,6 +152,7 @@ func (x *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	x.mu.Unlock()
 	if hook.Before != nil {
 		if status := hook.Before(exchange); status == Abort {
+			_ = r.Context().Value(connKey{}).(net.Conn).Close()
 			panic(http.ErrAbortHandler)
 		} else if status != 0 {
 			writeStatus(w, status, strings.ReplaceAll(http.StatusText(status), " ", ""), http.StatusText(status))
@@ -172,6 +172,9 @@ func (x *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	forward.Rewrite = func(out *httputil.ProxyRequest) {
 		out.SetURL(x.target)
+		if exchange.createsPod() {
+			out.Out.Header.Set("Accept", "application/json")
+		}
 		if len(certificates) > 0 {
 			out.Out.Header.Set("X-Remote-User", certificates[0].Subject.CommonName)
 			out.Out.Header["X-Remote-Group"] = certificates[0].Subject.Organization
@@ -186,6 +189,9 @@ func (x *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 		}
 		if exchange.Code = response.StatusCode; hook.After != nil {
 			hook.After(exchange)
+		}
+		if exchange.createsPod() && response.StatusCode == http.StatusForbidden {
+			return hideWebhook(response)
 		}
 		return nil
 	}

@@ -38,7 +38,9 @@ const (
 // Mutate is Fargate's admission webhook: it hands a new pod that an ACTIVE
 // profile selects to Fargate's scheduler.
 func (s *Server) Mutate(pod *corev1.Pod, _ authenticationv1.UserInfo) ([]byte, error) {
-	if pod.Annotations[ComputeType] == "ec2" {
+	// aws-node keeps to its nodes though a profile selects all of kube-system.
+	owner := metav1.GetControllerOf(pod)
+	if pod.Annotations[ComputeType] == "ec2" || owner != nil && owner.Kind == "DaemonSet" {
 		return nil, nil
 	}
 	wanted, picked := pod.Labels[profileLabel]

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"terraform-provider-preflight/internal/lab"
 	"terraform-provider-preflight/internal/lab/eks"
 	"terraform-provider-preflight/internal/lab/sandbox"
@@ -43,7 +45,26 @@ func aSecondLater(ctx context.Context, _ *lab.Lab) error {
 	return ctx.Err()
 }
 
-var timesOut = inOrder(installDNS(nil), eventSays(system, "coredns", "Pod provisioning timed out"))
+var (
+	dnsOnFargate = inOrder(dnsProfile, installDNS(nil), dnsWorks)
+	timesOut     = inOrder(installDNS(nil), eachDNSPodSays("Pod provisioning timed out"))
+	blamesTaint  = inOrder(
+		profile("web", eks.Selector{Namespace: "default"}), deploy("default", "web", nil), rolledOut("default", "web"),
+		installDNS(nil), dnsPending, eachDNSPodSays("untolerated taint"))
+)
+
+func failedProfile(ctx context.Context, l *lab.Lab) error {
+	return l.EKS.AddProfile(ctx, eks.Profile{
+		Name: "system", RoleARN: l.RoleARN, Selectors: []eks.Selector{DNSSelector}, Status: "CREATE_FAILED",
+		Health: eks.Health{Issues: []eks.Issue{{
+			Code: "PodExecutionRoleAlreadyInUse", Message: "The pod execution role is already in use by a node group.", ResourceIDs: []string{l.RoleARN},
+		}}},
+	}, 0)
+}
+
+func addon(configuration string) step {
+	return func(ctx context.Context, l *lab.Lab) error { return l.EKS.AddAddon(ctx, configuration) }
+}
 
 func fargate() []Scenario {
 	return []Scenario{
@@ -76,6 +97,68 @@ func fargate() []Scenario {
 			Name: "fargate-pods-predate-profile", Description: "A profile selects CoreDNS, but came after its pods",
 			RootCauses: []string{"fargate_pod_predates_profile"}, Repairable: true,
 			Options: fargateOnly(nil), steps: []step{dnsPending, aSecondLater, dnsProfile},
+		},
+		{
+			Name: "fargate-pods-predate-profile-restarted", Description: "The same, with restartedAt as the template's only annotation",
+			RootCauses: []string{"fargate_pod_predates_profile"}, Repairable: true,
+			Options: fargateOnly(restartedOnce), steps: []step{dnsPending, aSecondLater, dnsProfile},
+		},
+		{
+			Name: "fargate-selector-misses", Description: "The only profile asks for k8s-app=coredns; the pods have k8s-app=kube-dns",
+			RootCauses: []string{"fargate_no_profile"}, Repairable: true,
+			Options: bareEKS(""),
+			steps: []step{
+				profile("system", eks.Selector{Namespace: system, Labels: map[string]string{"k8s-app": "coredns"}}),
+				installDNS(nil), dnsPending,
+			},
+		},
+		{
+			Name: "fargate-taint-no-profile", Description: "Other pods run on Fargate, so the scheduler blames their nodes' taint; no profile selects CoreDNS",
+			RootCauses: []string{"fargate_no_profile"}, Repairable: true,
+			Options: bareEKS(""), steps: []step{blamesTaint},
+		},
+		{
+			Name: "fargate-taint-pods-predate-profile", Description: "The scheduler blames the Fargate taint; CoreDNS's profile came after its pods",
+			RootCauses: []string{"fargate_pod_predates_profile"}, Repairable: true,
+			Options: bareEKS(""), steps: []step{blamesTaint, aSecondLater, dnsProfile},
+		},
+		{
+			Name: "fargate-annotation-restored", Description: "CoreDNS ran on Fargate until an update put the ec2 annotation back; one old pod still serves",
+			RootCauses: []string{"fargate_pinned_to_ec2"}, Repairable: true,
+			Options: bareEKS(""),
+			steps:   []step{dnsOnFargate, installDNS(computeType("ec2")), eventSays(system, "coredns", "untolerated taint")},
+		},
+		{
+			Name: "fargate-profile-failed", Description: "The profile that selects CoreDNS ended in CREATE_FAILED",
+			RootCauses: []string{"fargate_profile_not_active"},
+			Options:    fargateOnly(nil), steps: []step{dnsPending, failedProfile},
+		},
+		{
+			Name: "fargate-pod-unsupported", Description: "A profile for all of kube-system captures a privileged pod",
+			RootCauses: []string{"fargate_pod_unsupported"},
+			Options:    bareEKS(""),
+			steps: []step{
+				profile("system", eks.Selector{Namespace: system}), installDNS(nil),
+				deploy(system, "efs-csi-controller", func(p *corev1.PodSpec) {
+					p.Containers[0].SecurityContext = &corev1.SecurityContext{Privileged: new(true)}
+				}),
+				dnsWorks, eventSays(system, "efs-csi-controller", "Pod not supported on Fargate"),
+			},
+		},
+		{
+			Name: "fargate-quota-reached", Description: "The account may run no more Fargate pods",
+			RootCauses: []string{"fargate_quota_reached"},
+			Options:    bareEKS(eks.QuotaReached), steps: []step{dnsProfile, installDNS(nil), eachDNSPodSays("reached the limit")},
+		},
+		{
+			Name: "addon-degraded", Description: "The coredns add-on was made before any compute, and is DEGRADED",
+			RootCauses: []string{"fargate_no_profile"}, Repairable: true,
+			Options: bareEKS(""), steps: []step{addon(""), dnsPending},
+		},
+		{
+			Name: "addon-pins-ec2", Description: "A profile selects CoreDNS, but the add-on's computeType is ec2; the repair needs update_addon",
+			RootCauses: []string{"addon_config_conflict"},
+			Options:    bareEKS(""), steps: []step{dnsProfile, addon(`{"computeType":"ec2","replicaCount":2}`), dnsPending},
 		},
 		{
 			Name: "fargate-provisioning-timeout", Description: "Fargate times out on CoreDNS's pods, and the account shows no reason",

@@ -22,6 +22,8 @@ type Scenario struct {
 	// Repairable is set where preflight_coredns, with a Fargate profile for
 	// CoreDNS on EKS, makes the cluster healthy.
 	Repairable bool
+	// NodeLocalDNS is set where the cluster works though Lab.QueryDNS fails.
+	NodeLocalDNS bool
 	// Namespaces is the selection argument that the diagnosis needs; nil is the default.
 	Namespaces []string
 	// Options.EKS says how to connect: by cluster name, or else by kubeconfig.
@@ -35,7 +37,7 @@ type step func(context.Context, *lab.Lab) error
 
 // All returns every scenario.
 func All() []Scenario {
-	return slices.Concat(fargate(), healthy())
+	return slices.Concat(fargate(), account(), coreDNS(), nodes(), workloads(), admission(), api(), openShift(), healthy())
 }
 
 // Get finds a scenario by name.
@@ -53,7 +55,7 @@ func (s Scenario) New(ctx context.Context) (*lab.Lab, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start scenario %s: %w", s.Name, err)
 	}
-	if err := inOrder(s.steps...)(ctx, l); err != nil {
+	if err := inOrder(nodeAgents, inOrder(s.steps...), agentsSettle)(ctx, l); err != nil {
 		return nil, errors.Join(fmt.Errorf("set up scenario %s: %w", s.Name, err), l.Close())
 	}
 	return l, nil
