@@ -65,17 +65,15 @@ func TestProfileFailures(t *testing.T) {
 	config := l.User.Provider() + profileNamed(l, "shop")
 	m := newModule(t, strings.Replace(config, l.VPC.PrivateSubnets[0], l.VPC.PublicSubnet, 1))
 	m.fails("apply", "is not a private subnet", "no route to an internet gateway")
-	m.configure(strings.Replace(config, `"lab"`, `"typo"`, 1))
-	m.fails("apply", `EKS has no cluster "typo" in `+cloud.Region)
+	m.configure(strings.Replace(config, `"lab"`, `"typo"`, 1) + rbacBlock("reader", `cluster_name = "typo"`, rbacSubject, rbacRule("get")))
+	m.fails("apply", `EKS has no cluster "typo" in `+cloud.Region, `EKS has no such cluster: "typo"`)
 	neverSays(t, m.State(), "owner_id")
 
 	m.configure(config)
 	l.EKS.Set(func(s *eks.Settings) { s.FailCreate = true })
 	m.fails("apply", "CREATE_FAILED", "InternalFailure", "recorded in the state")
-	l.EKS.Set(func(s *eks.Settings) { s.FailCreate, s.FailDelete = false, true })
-	says(t, m.apply("-refresh-only"), "Warning: The Fargate profile has health issues")
-	l.EKS.Set(func(s *eks.Settings) { s.FailDelete = false })
-	says(t, m.apply(), "1 added, 0 changed, 1 destroyed")
+	l.EKS.Set(func(s *eks.Settings) { s.FailCreate = false })
+	says(t, m.apply(), "Warning: The Fargate profile has health issues", "1 added, 0 changed, 1 destroyed")
 
 	l.EKS.Set(func(s *eks.Settings) { s.FailDelete = true })
 	m.fails("destroy", "DELETE_FAILED", "InternalFailure")
@@ -159,4 +157,59 @@ func TestProfileAndGrantWhenTheClusterChanges(t *testing.T) {
 	l.DeleteCluster()
 	says(t, m.plan(true), "2 to add, 0 to change, 0 to destroy")
 	says(t, m.destroy("-refresh=false"), "2 destroyed")
+}
+
+// Every argument is unknown at plan time, and the cluster is not ready at apply.
+func TestProfileAndGrantInAClusterThatIsStillBeingMade(t *testing.T) {
+	t.Parallel()
+	l := profileLab(t)
+	l.EKS.EditCluster(func(c *eks.Cluster) { c.Status = "CREATING" })
+	m := newModule(t, l.User.Provider()+fmt.Sprintf(`
+resource "terraform_data" "made" {
+  input = { cluster = %q, role = %q, subnets = [%q], words = ["shop"] }
+}
+locals { made = terraform_data.made.output }
+
+resource "preflight_fargate_profile" "shop" {
+  cluster_name           = local.made.cluster
+  fargate_profile_name   = local.made.words[0]
+  pod_execution_role_arn = local.made.role
+  subnet_ids             = local.made.subnets
+  tags                   = { team = local.made.words[0], none = null }
+  dynamic "selector" {
+    for_each = local.made.words
+    content { namespace = selector.value }
+  }
+}
+
+resource "preflight_rbac" "shop" {
+  cluster_name = local.made.cluster
+  name         = local.made.words[0]
+  dynamic "subject" {
+    for_each = local.made.words
+    content {
+      kind = "Group"
+      name = subject.value
+    }
+  }
+  rule {
+    api_groups = local.made.words
+    resources  = local.made.words
+    verbs      = ["get"]
+  }
+}`, l.ClusterName, l.RoleARN, l.VPC.PrivateSubnets[0]))
+	apply, err := m.Start(t.Context(), "apply", "-auto-approve")
+	must(t, err)
+	must(t, lab.Await(t.Context(), func() error {
+		if awsCalls(l, "eks:CreateFargateProfile") < 2 {
+			return fmt.Errorf("the provider is not waiting for the cluster:\n%s", apply.Output())
+		}
+		return nil
+	}))
+	l.EKS.EditCluster(func(c *eks.Cluster) { c.Status = "ACTIVE" })
+	_, err = apply.Wait()
+	must(t, err)
+	profilesAre(t, l, "shop ACTIVE")
+	rbacObjectsAre(t, l, 2)
+	m.plan(false)
 }

@@ -111,6 +111,9 @@ type move struct {
 	// serving is set once a pod on the profile was seen ready. A workload that never
 	// was has nothing to lose, and must not hold up the deletion.
 	serving bool
+	// unsettled is set from an eviction until one interval after its replacement is
+	// ready, which Services need to start sending it traffic.
+	unsettled bool
 }
 
 func (m *move) run(ctx context.Context) error {
@@ -170,6 +173,9 @@ func (m *move) step(ctx context.Context) (string, error) {
 		return fmt.Sprintf("the replacement %s/%s is not ready", unreadyThere.Namespace, unreadyThere.Name), nil
 	case m.serving && len(pods) < spec.replicas:
 		return fmt.Sprintf("%s has %d of %d pods", m.workload, len(pods), spec.replicas), nil
+	case readyHere != nil && m.unsettled:
+		m.unsettled = false
+		return "a replacement has just become ready", nil
 	case readyHere != nil:
 		return m.evict(ctx, readyHere)
 	}
@@ -192,5 +198,6 @@ func (m *move) evict(ctx context.Context, pod *corev1.Pod) (string, error) {
 		return "", fmt.Errorf("evict %s/%s: %w", pod.Namespace, pod.Name, err)
 	}
 	m.evictionsLeft--
+	m.unsettled = true
 	return fmt.Sprintf("evicted %s/%s", pod.Namespace, pod.Name), nil
 }

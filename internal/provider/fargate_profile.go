@@ -64,8 +64,9 @@ func (r *profileResource) connect(ctx context.Context, m *profileModel) (fargate
 			err = mismatch
 		}
 	}
-	if errors.Is(err, cluster.ErrGone) && m.identity() == "" {
-		err = fmt.Errorf("EKS has no cluster %q in %s: %w", target.Name, account.Region, cluster.ErrGone)
+	if errors.Is(err, cluster.ErrGone) && m.ARN.ValueString() == "" && m.identity() == "" {
+		// Nothing has gone: the profile is yet to be made or imported.
+		err = fmt.Errorf("EKS has no cluster %q in %s: check cluster_name and region", target.Name, account.Region)
 	}
 	if err != nil {
 		return fargate.Client{}, nil, err

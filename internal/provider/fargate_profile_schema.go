@@ -92,7 +92,8 @@ func (r *profileResource) Schema(_ context.Context, _ resource.SchemaRequest, re
 			"drain_on_delete": schema.BoolAttribute{
 				Optional: true, Computed: true, Default: booldefault.StaticBool(true),
 				MarkdownDescription: "Before deleting, evict the pods of Deployments, ReplicaSets and StatefulSets that another active profile will take, " +
-					"one at a time for each workload, and wait until their replacements are ready. If they do not get ready, the profile is kept and the delete fails. " +
+					"one at a time for each workload, and wait until their replacements are ready. A workload of one replica is down meanwhile. " +
+					"If a replacement does not get ready, the profile is kept and the delete fails. " +
 					"If the Kubernetes API is out of reach or refuses, the delete goes ahead with a warning. Default: `true`.",
 			},
 			"tags_all": schema.MapAttribute{

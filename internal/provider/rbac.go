@@ -51,11 +51,17 @@ func (r *rbacResource) Create(ctx context.Context, req resource.CreateRequest, r
 }
 
 func (r *rbacResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
-	var m rbacModel
-	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); resp.Diagnostics.HasError() || !r.ready(&resp.Diagnostics) {
+	var m, state rbacModel
+	resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...)
+	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
+	if resp.Diagnostics.HasError() || !r.ready(&resp.Diagnostics) {
 		return
 	}
-	if r.apply(ctx, &m, &resp.Diagnostics); !resp.Diagnostics.HasError() {
+	// A new timeout alone needs no cluster.
+	if !m.Subjects.Equal(state.Subjects) || !m.Rules.Equal(state.Rules) {
+		r.apply(ctx, &m, &resp.Diagnostics)
+	}
+	if !resp.Diagnostics.HasError() {
 		resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 	}
 }
@@ -98,6 +104,9 @@ func (r *rbacResource) apply(ctx context.Context, m *rbacModel, diags *diag.Diag
 // connect returns a cluster that answers, and records its identity in m.
 func (r *rbacResource) connect(ctx context.Context, m *rbacModel) (*cluster.Cluster, error) {
 	c, identity, err := r.connector.Reconnect(ctx, m.target(), m.identity())
+	if errors.Is(err, cluster.ErrGone) && m.identity() == "" {
+		err = fmt.Errorf("%w: %s; check cluster_name and region", cluster.ErrAbsent, m.ClusterName)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -144,7 +153,7 @@ func rbacPersist(ctx context.Context, attempt func(context.Context) error) error
 
 // rbacFinal reports whether waiting cannot cure err.
 func rbacFinal(err error) bool {
-	for _, final := range []error{cluster.ErrGone, rbac.ErrForeign, rbac.ErrOtherOwner, rbac.ErrEscalation} {
+	for _, final := range []error{cluster.ErrGone, cluster.ErrAbsent, rbac.ErrForeign, rbac.ErrOtherOwner, rbac.ErrEscalation} {
 		if errors.Is(err, final) {
 			return true
 		}

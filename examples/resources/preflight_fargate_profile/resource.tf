@@ -17,7 +17,7 @@ resource "preflight_fargate_profile" "dns" {
 }
 
 # To take over from the AWS provider, change the resource's type and add a moved
-# block (Terraform 1.8 or OpenTofu 1.10). The profile is not touched.
+# block. The profile is not touched.
 resource "preflight_fargate_profile" "apps" {
   cluster_name           = aws_eks_cluster.this.id
   fargate_profile_name   = "apps"

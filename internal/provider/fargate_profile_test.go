@@ -1,0 +1,86 @@
+package provider
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-preflight/internal/fargate"
+)
+
+const profileGeneratedName = "dns-8200000000000123"
+
+func profileFixture() profileModel {
+	m := profileStub("prod", profileGeneratedName, "eu-west-1")
+	m.setArguments(fargate.Profile{RoleARN: "role", Subnets: []string{"subnet-a"}, Selectors: []fargate.Selector{{Namespace: "a"}, {Namespace: "a"}}}, nil)
+	return m
+}
+
+func TestProfileChanges(t *testing.T) {
+	prefix := func(value types.String) func(*profileModel) {
+		return func(m *profileModel) { m.Name, m.Prefix = types.StringNull(), value }
+	}
+	for name, c := range map[string]struct {
+		configure func(*profileModel)
+		want      []string
+	}{
+		"nothing":            {func(*profileModel) {}, nil},
+		"tags":               {func(m *profileModel) { m.Tags = profileMap(map[string]string{"a": "b"}) }, nil},
+		"defaults left out":  {func(m *profileModel) { m.Region, m.Subnets = types.StringNull(), types.SetNull(types.StringType) }, nil},
+		"imported by prefix": {prefix(types.StringValue("dns-")), nil},
+		"other prefix":       {prefix(types.StringValue("dns")), []string{"fargate_profile_name_prefix"}},
+		"unknown prefix":     {prefix(types.StringUnknown()), []string{"fargate_profile_name_prefix"}},
+		"unknown selectors":  {func(m *profileModel) { m.Selectors = types.SetUnknown(profileSelectorType) }, []string{"selector"}},
+		"all the rest": {func(m *profileModel) {
+			other := types.StringValue("other")
+			m.ClusterName, m.Region, m.Name, m.RoleARN, m.Subnets = other, other, other, other, profileSet([]string{"subnet-b"})
+		}, []string{"cluster_name", "fargate_profile_name", "pod_execution_role_arn", "region", "subnet_ids"}},
+	} {
+		config := profileFixture()
+		c.configure(&config)
+		if got := profileChanges(t.Context(), config, config, profileFixture()); !slices.Equal(got, c.want) {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
+	}
+}
+
+func TestProfileWarningPromisesADrainOnlyWhereOneCanWork(t *testing.T) {
+	for _, c := range []struct {
+		name, want string
+		drain      bool
+	}{
+		{profileGeneratedName, "move to it first", true},
+		{profileGeneratedName, "drain_on_delete is false", false},
+		{"dns", `choose a prefix that sorts before "dns"`, true},
+	} {
+		plan, state := profileFixture(), profileFixture()
+		plan.Prefix, state.Name, state.DrainOnDelete = types.StringValue("dns-"), types.StringValue(c.name), types.BoolValue(c.drain)
+		if _, detail := profileReplacementWarning(plan, state, []string{"selector"}); !strings.Contains(detail, c.want) {
+			t.Errorf("want %q in %q", c.want, detail)
+		}
+	}
+}
+
+func TestProfileTagsAreReadAsConfigured(t *testing.T) {
+	type tags = map[string]string
+	unset := types.MapNull(types.StringType)
+	for name, c := range map[string]struct {
+		state types.Map
+		live  tags
+		want  types.Map
+	}{
+		"defaults and reserved hidden": {unset, tags{"env": "prod", fargate.OwnerTag: "me", "aws:x": "y"}, unset},
+		"empty stays empty":            {profileMap(nil), tags{"env": "prod"}, profileMap(nil)},
+		"same as the default":          {profileMap(tags{"env": "prod"}), tags{"env": "prod"}, profileMap(tags{"env": "prod"})},
+		"default changed outside":      {unset, tags{"env": "dev"}, profileMap(tags{"env": "dev"})},
+		"removed outside":              {profileMap(tags{"team": "a"}), nil, unset},
+	} {
+		m := profileFixture()
+		m.Tags = c.state
+		if m.setArguments(fargate.Profile{Tags: c.live}, tags{"env": "prod"}); !m.Tags.Equal(c.want) {
+			t.Errorf("%s: got %s, want %s", name, m.Tags, c.want)
+		}
+	}
+}
