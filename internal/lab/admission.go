@@ -108,6 +108,6 @@ webhooks:
     admissionReviewVersions: [v1]
     failurePolicy: %s
     sideEffects: None
-    timeoutSeconds: 5
+    timeoutSeconds: 30
 `, kind, configuration, name, url, base64.StdEncoding.EncodeToString(l.CA), failurePolicy)
 }

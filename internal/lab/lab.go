@@ -8,7 +8,6 @@ import (
 	"os"
 	"runtime"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -101,8 +100,16 @@ var (
 	// Starts compete for CPU, and running labs for memory.
 	starting = make(chan struct{}, runtime.NumCPU())
 	running  = make(chan struct{}, 4*runtime.NumCPU())
-	labCount atomic.Int64
-	quietly  = sync.OnceFunc(func() { klog.SetLogger(klog.Logger{}) })
+	// Blocks are reused as late as possible, so that a straggling client of a
+	// closed lab finds nothing at its address.
+	freeBlocks = func() chan sandbox.Block {
+		blocks := make(chan sandbox.Block, sandbox.Blocks)
+		for i := range sandbox.Block(sandbox.Blocks) {
+			blocks <- i + 1
+		}
+		return blocks
+	}()
+	quietly = sync.OnceFunc(func() { klog.SetLogger(klog.Logger{}) })
 )
 
 // Patience bounds a start, and each wait of the lab's own.
@@ -139,7 +146,7 @@ func New(ctx context.Context, o Options) (*Lab, error) {
 	running <- struct{}{}
 	starting <- struct{}{}
 	defer func() { <-starting }()
-	l := &Lab{options: o, block: sandbox.Block(1 + (labCount.Add(1)-1)%sandbox.Blocks)}
+	l := &Lab{options: o, block: <-freeBlocks}
 	l.close = sync.OnceValue(l.release)
 	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
@@ -243,7 +250,10 @@ func (l *Lab) awaitControllers(ctx context.Context) error {
 func (l *Lab) Close() error { return l.close() }
 
 func (l *Lab) release() error {
-	defer func() { <-running }()
+	defer func() {
+		freeBlocks <- l.block
+		<-running
+	}()
 	if l.EKS != nil {
 		l.EKS.Close()
 	}

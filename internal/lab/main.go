@@ -82,8 +82,8 @@ func build(root, dir string) (string, error) {
 		return filepath.Abs(path)
 	}
 	path := filepath.Join(dir, "terraform-provider-preflight")
-	// Without debug information the link takes half the time, and Terraform
-	// has less to checksum at each command.
+	// Without debug information the link is quicker, and Terraform has less to
+	// checksum at each command.
 	args := []string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", path}
 	if os.Getenv("PREFLIGHT_RACE") == "1" {
 		args = append(args, "-race")

@@ -260,7 +260,7 @@ func (p *Plane) run(group, name string, args ...string) (*sandbox.Process, error
 	}
 	cmd := exec.Command(program, args...)
 	cmd.Dir = p.dir
-	// Collecting garbage is a third of the CPU that a start takes by default.
+	// Memory is traded for a cheaper start. etcd 3.4 runs on arm64 only when told to.
 	cmd.Env = []string{"GOGC=400", "ETCD_UNSUPPORTED_ARCH=arm64"}
 	return sandbox.Start(cmd, p.path(name+".log"))
 }

@@ -128,7 +128,17 @@ func (s *Server) createProfile(r request) (object, error) {
 	if err := r.decode(&in); err != nil {
 		return nil, err
 	}
-	p := &in.Profile
+	p, readyAt, cluster, vpc := &in.Profile, time.Now().Add(s.settings.ProfileCreate), s.cluster, s.cluster.VPC.VPCID
+	if err := validate(p); err != nil {
+		return nil, err
+	}
+	// moto can be slow, and must not hold up the webhooks.
+	s.mu.Unlock()
+	accountErr := checkAccount(s.ctx, p, vpc)
+	s.mu.Lock()
+	if s.cluster != cluster {
+		return nil, notFound("No cluster found for name: %s.", s.config.Name)
+	}
 	if existing := s.profiles[p.Name]; existing != nil {
 		if existing.token != "" && existing.token == in.ClientRequestToken {
 			return object{"fargateProfile": existing}, nil
@@ -138,18 +148,22 @@ func (s *Server) createProfile(r request) (object, error) {
 	if s.cluster.Status != "ACTIVE" && s.cluster.Status != "UPDATING" {
 		return nil, failure(http.StatusBadRequest, "InvalidRequestException", "Cluster '%s' is not in ACTIVE status", s.config.Name)
 	}
-	if err := cmp.Or(validate(p), s.conflict("create", p.Name)); err != nil {
+	if err := s.conflict("create", p.Name); err != nil {
 		return nil, err
 	}
 	if len(s.profiles) >= 10 {
 		return nil, failure(http.StatusBadRequest, "ResourceLimitExceededException", "Cluster %s already has the maximum of 10 Fargate profiles", s.config.Name)
 	}
-	if err := s.checkAccount(p); err != nil {
-		return nil, err
+	if s.settings.IAMLag > 0 {
+		s.settings.IAMLag--
+		return nil, errUntrusted
+	}
+	if accountErr != nil {
+		return nil, accountErr
 	}
 	p.Status, p.token = "CREATING", in.ClientRequestToken
 	s.store(p)
-	fail, readyAt := s.settings.FailCreate, time.Now().Add(s.settings.ProfileCreate)
+	fail := s.settings.FailCreate
 	s.later(0, func() {
 		// EKS's own way into the cluster outlasts an API server's restart.
 		ctx, cancel := context.WithTimeout(s.ctx, time.Minute)

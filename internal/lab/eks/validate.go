@@ -41,22 +41,23 @@ func validate(p *Profile) error {
 	return nil
 }
 
+var errUntrusted = invalidParameter("Misconfigured PodExecutionRole Trust Policy; Please add the %s Service Principal", cloud.FargatePrincipal)
+
 // checkAccount looks the profile's role and subnets up in moto.
-func (s *Server) checkAccount(p *Profile) error {
-	trusted, err := trustsFargate(s.ctx, p.RoleARN)
+func checkAccount(ctx context.Context, p *Profile, vpc string) error {
+	trusted, err := trustsFargate(ctx, p.RoleARN)
 	if err != nil {
 		return err
 	}
-	if !trusted || s.settings.IAMLag > 0 {
-		s.settings.IAMLag = max(0, s.settings.IAMLag-1)
-		return invalidParameter("Misconfigured PodExecutionRole Trust Policy; Please add the %s Service Principal", cloud.FargatePrincipal)
+	if !trusted {
+		return errUntrusted
 	}
-	inVPC := []ec2types.Filter{{Name: new("vpc-id"), Values: []string{s.cluster.VPC.VPCID}}}
-	subnets, err := cloud.EC2().DescribeSubnets(s.ctx, &ec2.DescribeSubnetsInput{Filters: inVPC})
+	inVPC := []ec2types.Filter{{Name: new("vpc-id"), Values: []string{vpc}}}
+	subnets, err := cloud.EC2().DescribeSubnets(ctx, &ec2.DescribeSubnetsInput{Filters: inVPC})
 	if err != nil {
 		return err
 	}
-	tables, err := cloud.EC2().DescribeRouteTables(s.ctx, &ec2.DescribeRouteTablesInput{Filters: inVPC})
+	tables, err := cloud.EC2().DescribeRouteTables(ctx, &ec2.DescribeRouteTablesInput{Filters: inVPC})
 	if err != nil {
 		return err
 	}

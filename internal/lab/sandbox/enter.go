@@ -57,7 +57,7 @@ func MemoryDir() string { return filepath.Join(Dir(), "run") }
 
 func supervise(prepare func(string) ([]string, error)) (int, error) {
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 
 	dir, err := os.MkdirTemp("", "lab")
 	if err != nil {
