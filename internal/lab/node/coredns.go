@@ -21,9 +21,9 @@ import (
 )
 
 const (
-	// second is how long a second of a probe's settings, or of the crash
-	// back-off, lasts in the lab.
-	second = 100 * time.Millisecond
+	// Probes and the crash back-off run this many times faster than a kubelet's.
+	speedUp = 10
+	second  = time.Second / speedUp
 	// A container is probed this often while it is young and not yet ready.
 	eagerPeriod, eagerFor = 100 * time.Millisecond, 3 * time.Second
 )
@@ -70,7 +70,7 @@ func (w *worker) syncProcess(pod *corev1.Pod, c corev1.Container, b Behavior) (c
 			if s.last.ExitCode == 0 {
 				s.last.Reason = "Completed"
 			}
-			s.restartAt = time.Now().Add(s.backOff() * second / time.Second)
+			s.restartAt = time.Now().Add(s.backOff() / speedUp)
 		default:
 		}
 	}

@@ -29,7 +29,7 @@ func workloads() []Scenario {
 			Name: "container-crashing", Description: "A container exits at each start",
 			RootCauses: []string{"container_crashing"},
 			Options:    kubeadm(nil),
-			steps:      failing(node.Behavior{State: node.CrashLoop, Log: "Error: unknown flag: --metric-resolutoin\n"}, podsAre(system, name, "CrashLoopBackOff")),
+			steps:      failing(node.Behavior{State: node.CrashLoop, Log: "Error: unknown flag: --source\n"}, podsAre(system, name, "CrashLoopBackOff")),
 		},
 		{
 			Name: "container-oom-killed", Description: "A container outgrows its memory limit at each start",
