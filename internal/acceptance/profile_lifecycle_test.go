@@ -221,10 +221,16 @@ func TestProfileMovedFromTheAWSProvider(t *testing.T) {
 	m.apply()
 
 	ours += "moved {\n from = aws_eks_fargate_profile.shop\n to = preflight_fargate_profile.shop\n}\n"
+	m.configure(l.User.Provider() + ours)
+	says(t, m.apply("-refresh=false"), "has moved to preflight_fargate_profile.shop", "0 added, 0 changed, 0 destroyed")
+	// This drops the AWS provider, which costs seconds in every command.
+	_, err := m.Run(t.Context(), "init")
+	must(t, err)
+
+	// The state does not know its cluster's identity yet, but the ARN shows the account.
 	m.configure(l.OtherAccount().Provider() + ours)
 	m.fails("plan", "the credentials are for account "+cloud.OtherAccount)
 	m.configure(l.User.Provider() + ours)
-	says(t, m.apply(), "has moved to preflight_fargate_profile.shop", "0 added, 0 changed, 0 destroyed")
 	m.plan(false)
 	m.destroy()
 	profilesAre(t, l)
