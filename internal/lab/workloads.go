@@ -67,15 +67,20 @@ func (l *Lab) Load(ctx context.Context, namespace string, pods, events int) erro
 		}
 		names = append(names, name)
 	}
+	var group errgroup.Group
+	group.SetLimit(5) // The ReplicaSet controller's number of workers.
 	for i, name := range names {
 		d := Deployment(namespace, name, func(p *corev1.PodSpec) { p.NodeName = name; furnish(&p.Containers[0]) })
 		*d.Spec.Replicas = int32(min(podsPerNode, pods-i*podsPerNode))
-		if err := l.Create(ctx, d); err != nil {
-			return err
-		}
-		if err := l.AwaitRollout(ctx, namespace, name); err != nil {
-			return err
-		}
+		group.Go(func() error {
+			if err := l.Create(ctx, d); err != nil {
+				return err
+			}
+			return l.AwaitRollout(ctx, namespace, name)
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
 	}
 	return l.topUpEvents(ctx, namespace, events)
 }
