@@ -20,6 +20,10 @@ const (
 	Unexplained Fault = "unexplained"
 )
 
+// RetryWindow is the time within which a fault that persists is logged again: a
+// failed watch is retried after at most a minute.
+const RetryWindow = 90 * time.Second
+
 // Log is what matters in a container's log. It quotes causes, never the log.
 type Log struct {
 	// Fault is the latest, FaultText its cause, and FaultAt its time if the log has times.

@@ -13,8 +13,12 @@ type Scope struct {
 
 	// These are the checks that will run.
 	API, Nodes, DNS, Fargate, Workloads, Admission, OpenShift bool
+	// Compute reads the Fargate profiles and node groups even when no pod is Pending.
+	Compute bool
 	// Account reads the subnets and roles of Fargate profiles even when no pod is in trouble.
 	Account bool
+	// SkipQueries sends no DNS query, for a caller that has no use for pod health.
+	SkipQueries bool
 
 	// DNSWorkload overrides the search for cluster DNS, with either field or both.
 	DNSWorkload Ref

@@ -183,6 +183,13 @@ type Token struct {
 	ReissuedAt      string `json:"reissuedAt,omitempty"`
 }
 
+// Outdates reports whether a pod still holds the token from before a reissue.
+// The rollout that follows one copies its time onto the pods.
+func (t Token) Outdates(pod *corev1.Pod) bool {
+	at, err := time.Parse(time.RFC3339, t.ReissuedAt)
+	return err == nil && pod.Annotations[ReissuedAnnotation] != t.ReissuedAt && !pod.CreationTimestamp.After(at)
+}
+
 // Answer is what one DNS pod said for one name.
 type Answer struct {
 	Name string `json:"name"`

@@ -137,10 +137,19 @@ func trimSpec(spec *corev1.PodSpec) {
 	}
 	*spec = corev1.PodSpec{
 		InitContainers: spec.InitContainers, Containers: spec.Containers, Volumes: spec.Volumes,
+		Affinity: nodePin(spec.Affinity),
 		NodeName: spec.NodeName, NodeSelector: spec.NodeSelector, Tolerations: spec.Tolerations,
 		SchedulerName: spec.SchedulerName, SchedulingGates: spec.SchedulingGates,
 		ServiceAccountName: spec.ServiceAccountName, HostNetwork: spec.HostNetwork, RestartPolicy: spec.RestartPolicy,
 	}
+}
+
+// nodePin keeps only the affinity by which a DaemonSet's pod names its node.
+func nodePin(a *corev1.Affinity) *corev1.Affinity {
+	if pinnedNode(a) == "" {
+		return nil
+	}
+	return &corev1.Affinity{NodeAffinity: a.NodeAffinity}
 }
 
 // keptArgs keeps CoreDNS's two flags, each as "-name=value".
@@ -184,7 +193,7 @@ func trimPodStatus(status *corev1.PodStatus) {
 		}
 	}
 	conditions := slices.DeleteFunc(status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type != corev1.PodReady && (c.Type != corev1.PodScheduled || c.Status == corev1.ConditionTrue)
+		return c.Type != corev1.PodReady && c.Type != corev1.PodReadyToStartContainers && (c.Type != corev1.PodScheduled || c.Status == corev1.ConditionTrue)
 	})
 	*status = corev1.PodStatus{
 		Phase: status.Phase, Reason: status.Reason, Message: redact.Text(status.Message), Conditions: slices.Clone(conditions),

@@ -9,7 +9,6 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"terraform-provider-preflight/internal/fargate"
 	"terraform-provider-preflight/internal/glob"
 	"terraform-provider-preflight/internal/timeline"
 )
@@ -97,43 +96,4 @@ func (v *View) ReadyEndpoints(namespace, service string) Fact[int] {
 		}
 	}
 	return count
-}
-
-// PodReady reports the pod's Ready condition.
-func PodReady(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
-}
-
-// OnFargate reports whether a profile took the pod at its creation.
-func OnFargate(pod *corev1.Pod) bool { return pod.Spec.SchedulerName == fargate.Scheduler }
-
-// Mounts returns the Secrets and ConfigMaps that a pod cannot start without.
-func Mounts(pod *corev1.Pod) []Ref {
-	var refs []Ref
-	add := func(kind, name string, optional *bool) {
-		// The root CA is published into every namespace moments after it is made.
-		if (optional == nil || !*optional) && name != "kube-root-ca.crt" {
-			refs = append(refs, Ref{Kind: kind, Namespace: pod.Namespace, Name: name})
-		}
-	}
-	for _, volume := range pod.Spec.Volumes {
-		switch {
-		case volume.Secret != nil:
-			add("Secret", volume.Secret.SecretName, volume.Secret.Optional)
-		case volume.ConfigMap != nil:
-			add("ConfigMap", volume.ConfigMap.Name, volume.ConfigMap.Optional)
-		case volume.Projected != nil:
-			for _, source := range volume.Projected.Sources {
-				if source.Secret != nil {
-					add("Secret", source.Secret.Name, source.Secret.Optional)
-				}
-				if source.ConfigMap != nil {
-					add("ConfigMap", source.ConfigMap.Name, source.ConfigMap.Optional)
-				}
-			}
-		}
-	}
-	return refs
 }

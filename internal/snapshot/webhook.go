@@ -12,9 +12,8 @@ import (
 // Webhook is a validating or a mutating admission webhook.
 type Webhook struct {
 	Name string
-	// Configuration is the object that holds it, and Revision that object's.
+	// Configuration is the object that holds it.
 	Configuration Ref
-	Revision      uint64
 	FailClosed    bool
 	// Service is its backend; it has no name for a webhook that is called by URL.
 	Service Ref
@@ -28,7 +27,7 @@ func (s *Snapshot) Webhooks() []Webhook {
 	var hooks []Webhook
 	add := func(kind string, owner metav1.Object, h admissionv1.ValidatingWebhook) {
 		hook := Webhook{
-			Name: h.Name, Configuration: RefOf(kind, owner), Revision: Revision(owner.GetResourceVersion()),
+			Name: h.Name, Configuration: RefOf(kind, owner),
 			FailClosed:        ptr.Deref(h.FailurePolicy, admissionv1.Fail) == admissionv1.Fail,
 			NamespaceSelector: cmp.Or(h.NamespaceSelector, &metav1.LabelSelector{}),
 			OnEveryPod:        h.ObjectSelector.Size() == 0 && len(h.MatchConditions) == 0 && slices.ContainsFunc(h.Rules, coversPodCreation),

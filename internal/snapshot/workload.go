@@ -52,6 +52,14 @@ type Controller struct {
 // AllPods returns the live pods of every revision.
 func (w *Workload) AllPods() []*corev1.Pod { return slices.Concat(w.Pods, w.OldPods) }
 
+// SinceRestart returns the Pods that the last rollout restart has not doomed.
+// Unlike a Deployment's, a DaemonSet's Pods are of any revision.
+func (w *Workload) SinceRestart() []*corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(w.Pods), func(pod *corev1.Pod) bool {
+		return w.Kind == "DaemonSet" && pod.Annotations[RestartedAnnotation] != w.Template.Annotations[RestartedAnnotation]
+	})
+}
+
 // ServiceAccount names the identity of the workload's pods.
 func (w *Workload) ServiceAccount() Ref {
 	return Ref{Kind: "ServiceAccount", Namespace: w.Namespace, Name: cmp.Or(w.Template.Spec.ServiceAccountName, "default")}
