@@ -7,9 +7,6 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"terraform-provider-preflight/internal/timeline"
 )
 
@@ -55,38 +52,37 @@ func timelineText(stalls []timeline.Stall) string {
 
 const detailsPerCause = 5
 
-type stallJSON struct {
-	Namespace        string    `json:"namespace"`
-	Kind             string    `json:"kind"`
-	Name             string    `json:"name"`
-	Code             string    `json:"code"`
-	Count            int64     `json:"count"`
-	FirstSeen        time.Time `json:"first_seen"`
-	LastSeen         time.Time `json:"last_seen"`
-	Seconds          int64     `json:"seconds"`
-	NextRetrySeconds int64     `json:"next_retry_seconds"`
+// Timeline is the stalls as preflight_timeline and the command line's JSON give them.
+type Timeline struct {
+	Stalls              []Stall `json:"stalls" tfsdk:"stalls"`
+	LongestStallSeconds int64   `json:"longest_stall_seconds" tfsdk:"longest_stall_seconds"`
+	Report              string  `json:"report" tfsdk:"report"`
 }
 
-type timelineJSON struct {
-	Stalls              []stallJSON `json:"stalls"`
-	LongestStallSeconds int64       `json:"longest_stall_seconds"`
-	Report              string      `json:"report"`
+// Stall is one stall of a Timeline.
+type Stall struct {
+	Namespace        string `json:"namespace" tfsdk:"namespace"`
+	Kind             string `json:"kind" tfsdk:"kind"`
+	Name             string `json:"name" tfsdk:"name"`
+	Code             string `json:"code" tfsdk:"code"`
+	Count            int64  `json:"count" tfsdk:"count"`
+	FirstSeen        string `json:"first_seen" tfsdk:"first_seen"`
+	LastSeen         string `json:"last_seen" tfsdk:"last_seen"`
+	Seconds          int64  `json:"seconds" tfsdk:"seconds"`
+	NextRetrySeconds int64  `json:"next_retry_seconds" tfsdk:"next_retry_seconds"`
 }
 
-// TimelineJSON writes the stalls with the field names of preflight_timeline.
-func TimelineJSON(w io.Writer, stalls []timeline.Stall) error {
-	out := timelineJSON{LongestStallSeconds: longestStall(stalls), Report: timelineText(stalls)}
+// NewTimeline flattens stalls.
+func NewTimeline(stalls []timeline.Stall) Timeline {
+	t := Timeline{Stalls: []Stall{}, LongestStallSeconds: longestStall(stalls), Report: timelineText(stalls)}
 	for _, s := range stalls {
-		out.Stalls = append(out.Stalls, stallJSON{
+		t.Stalls = append(t.Stalls, Stall{
 			Namespace: Printable(s.Namespace), Kind: Printable(s.Kind), Name: Printable(s.Name), Code: Printable(s.Code),
-			Count: s.Count, FirstSeen: s.FirstSeen.UTC(), LastSeen: s.LastSeen.UTC(),
+			Count: s.Count, FirstSeen: s.FirstSeen.UTC().Format(time.RFC3339), LastSeen: s.LastSeen.UTC().Format(time.RFC3339),
 			Seconds: s.Seconds, NextRetrySeconds: s.NextRetrySeconds,
 		})
 	}
-	if err := json.MarshalEncode(jsontext.NewEncoder(w, jsontext.WithIndent("  ")), out); err != nil {
-		return fmt.Errorf("write timeline: %w", err)
-	}
-	return nil
+	return t
 }
 
 func stallHeadline(stalls []timeline.Stall) string {

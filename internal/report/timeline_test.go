@@ -62,7 +62,7 @@ func TestTimelineJSON(t *testing.T) {
 			`"longest_stall_seconds":1200`: {sampleStall("web\xff", refusal.SCCDenied, 0, 1200)},
 	} {
 		var got bytes.Buffer
-		if err := json.Compact(&got, []byte(renderStalls(t, TimelineJSON, stalls...))); err != nil {
+		if err := json.Compact(&got, []byte(renderStalls(t, timelineJSON, stalls...))); err != nil {
 			t.Fatal(err)
 		}
 		want += fmt.Sprintf(`,"report":%q}`, renderStalls(t, TimelineText, stalls...))
@@ -152,9 +152,11 @@ func TestTimelineSVGKeepsNamesText(t *testing.T) {
 func TestTimelineReportsAFailedWrite(t *testing.T) {
 	r, closed := io.Pipe()
 	r.Close()
-	for _, write := range []timelineWriter{TimelineText, TimelineJSON, TimelineSVG} {
+	for _, write := range []timelineWriter{TimelineText, timelineJSON, TimelineSVG} {
 		if err := write(closed, nil); !errors.Is(err, io.ErrClosedPipe) {
 			t.Errorf("error = %v, want %v", err, io.ErrClosedPipe)
 		}
 	}
 }
+
+func timelineJSON(w io.Writer, stalls []timeline.Stall) error { return JSON(w, NewTimeline(stalls)) }

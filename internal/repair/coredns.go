@@ -1,0 +1,170 @@
+package repair
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+
+	"terraform-provider-preflight/internal/check"
+	"terraform-provider-preflight/internal/cluster"
+	"terraform-provider-preflight/internal/collect"
+	"terraform-provider-preflight/internal/gate"
+	"terraform-provider-preflight/internal/rbac"
+	"terraform-provider-preflight/internal/snapshot"
+)
+
+// Defaults are the limits of a repair that sets none.
+var Defaults = gate.Limits{Timeout: 15 * time.Minute, FailAfter: gate.Defaults.FailAfter}
+
+const (
+	// retryPause separates tries of a write that failed for a passing reason.
+	retryPause = 2 * time.Second
+	maxRetries = 15
+)
+
+// CoreDNS repairs what want asks for and waits until DNS works. It returns what
+// it wrote even beside an error. Every write leaves the cluster in a state from
+// which a later call plans the rest.
+func CoreDNS(ctx context.Context, connector *cluster.Connector, target cluster.Target, want Want, limits gate.Limits, progress func(string)) (gate.Outcome, []string, error) {
+	m := &mender{want: want, log: journal{progress: progress}}
+	outcome, err := gate.Wait(ctx, connector, target, gate.Options{Limits: limits, Selection: want.Selection(), Helper: m, Progress: progress})
+	if m.unanswered != "" {
+		// It may have been carried out, and whatever depends on the revision must know.
+		m.log.note(m.unanswered)
+	}
+	return outcome, m.log.changes, err
+}
+
+// Drift returns what CoreDNS would repair, and what it could not see.
+func Drift(ctx context.Context, connector *cluster.Connector, target cluster.Target, want Want) ([]string, check.Result, error) {
+	scope := want.Selection().Scope()
+	scope.SkipQueries = true
+	view, err := collect.Once(ctx, connector, target, scope)
+	if err != nil {
+		return nil, check.Result{}, err
+	}
+	result := check.Run(view, want.Selection())
+	return PlanFor(view, result, want).Drift(), result, nil
+}
+
+// journal records writes.
+type journal struct {
+	changes  []string
+	progress func(string)
+}
+
+func (j *journal) note(change string) {
+	if !slices.Contains(j.changes, change) {
+		j.changes = append(j.changes, change)
+		j.progress("Changed: " + change)
+	}
+}
+
+// mender is the gate's helper for CoreDNS. It makes each kind of write at most
+// once, so it cannot fight another controller.
+type mender struct {
+	want Want
+	log  journal
+
+	granted                           []snapshot.Access
+	reissued, updatedAddon, rolledOut bool
+	stranded                          recreator
+
+	failures int
+	retryAt  time.Time
+	// unanswered describes a rollout whose reply was lost.
+	unanswered string
+}
+
+func (m *mender) Act(ctx context.Context, c *cluster.Cluster, update collect.Update, result check.Result) (gate.Step, error) {
+	plan := PlanFor(update.View, result, m.want)
+	w := update.DNS.Workload
+	if plan.Blocker != nil {
+		return gate.Step{Obstacles: []check.Finding{check.Obstruct(*plan.Blocker, w)}}, nil
+	}
+	if m.unanswered != "" && update.Fresh && w != nil && !plan.Rollout() {
+		m.rolledOut = true
+	}
+	todo, unsynced := m.remaining(plan), m.unsynced(result)
+	switch {
+	case len(todo.Drift()) == 0 && !unsynced:
+		return m.settle(ctx, c, update, result, plan)
+	case time.Now().Before(m.retryAt):
+		return gate.Step{Again: m.retryAt, Obstacles: unfinished(w, plan)}, nil
+	case !update.Fresh:
+		return gate.Step{Reread: true}, nil
+	}
+	err := m.apply(ctx, c, update.View, todo, unsynced)
+	if m.failures++; err != nil && passing(err) && m.failures <= maxRetries && ctx.Err() == nil {
+		m.log.progress("Trying again: " + err.Error())
+		m.retryAt, err = time.Now().Add(retryPause), nil
+	}
+	return gate.Step{Reread: true}, err
+}
+
+// remaining is the plan less what has been done once.
+func (m *mender) remaining(plan Plan) Plan {
+	plan.Grant = slices.DeleteFunc(slices.Clone(plan.Grant), func(a snapshot.Access) bool { return slices.Contains(m.granted, a) })
+	if m.reissued {
+		plan.Reissue = nil
+	}
+	if m.updatedAddon {
+		plan.AddonComputeType = ""
+	}
+	if m.rolledOut {
+		plan.Annotate, plan.Misplaced, plan.StaleToken = "", false, false
+	}
+	return plan
+}
+
+// unsynced reports whether to replace pods on suspicion: some versions of
+// CoreDNS never say that their token was rejected.
+func (m *mender) unsynced(result check.Result) bool {
+	f := result.First(check.CoreDNSNotSynced)
+	return m.want.RenewToken && !m.rolledOut && f != nil && f.NeedsAction
+}
+
+// settle is for when there is nothing left to write. New pods can miss a profile
+// that has only just turned ACTIVE; deleting those is not a second rollout.
+func (m *mender) settle(ctx context.Context, c *cluster.Cluster, update collect.Update, result check.Result, plan Plan) (gate.Step, error) {
+	if !m.rolledOut && !m.updatedAddon {
+		return gate.Step{}, nil
+	}
+	var step gate.Step
+	var err error
+	if plan.Misplaced {
+		step.Again, err = m.stranded.recreate(ctx, c, update.View, result, &m.log)
+	}
+	if result.Status == check.Healthy {
+		step.Obstacles = unfinished(update.DNS.Workload, plan)
+	}
+	return step, err
+}
+
+// unfinished keeps a cluster that works, but not as asked, from passing.
+func unfinished(w *snapshot.Workload, plan Plan) []check.Finding {
+	if len(plan.Drift()) == 0 {
+		return nil
+	}
+	f := check.Finding{
+		Code: check.ConditionNotMet, Object: w.Ref, NeedsAction: true, Evidence: plan.Drift(),
+		Summary: fmt.Sprintf("The repair of %s has not taken effect", w),
+		Remedy:  "if another controller or tool undoes the change, make it there. Then apply again.",
+	}
+	return []check.Finding{check.Obstruct(f, w)}
+}
+
+// passing reports whether the same write could succeed in a moment.
+func passing(err error) bool {
+	var status apierrors.APIStatus
+	if errors.As(err, &status) {
+		return apierrors.IsConflict(err) || apierrors.IsUnauthorized(err) || apierrors.IsTooManyRequests(err) || status.Status().Code >= 500
+	}
+	return errors.Is(err, rbac.ErrUnanswered) || errors.Is(err, errUnanswered) || utilnet.IsConnectionRefused(err) ||
+		utilnet.IsConnectionReset(err) || utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err)
+}

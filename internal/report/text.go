@@ -1,0 +1,116 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"terraform-provider-preflight/internal/check"
+)
+
+// Lists are cut to this many items, so that the fix stays on the screen.
+const (
+	maxConsequences = 12
+	maxProblems     = 8
+)
+
+// Problem is one diagnostic: cause, evidence, fix, and only then the consequences.
+type Problem struct{ Title, Detail string }
+
+// Problems describes why a wait failed, a Problem for each root cause. The
+// closing line ends each.
+func Problems(r check.Result, closing string) []Problem {
+	var problems []Problem
+	roots := r.RootCauses()
+	for _, f := range roots[:min(len(roots), maxProblems)] {
+		problems = append(problems, describe(r, f, closing))
+	}
+	if len(roots) > maxProblems {
+		var titles []string
+		for _, f := range roots[maxProblems:] {
+			titles = append(titles, title(f))
+		}
+		problems = append(problems, Problem{fmt.Sprintf("%d more root causes", len(titles)), strings.Join(titles, "\n")})
+	}
+	switch {
+	case len(problems) > 0:
+	case len(r.Gaps) > 0:
+		problems = []Problem{{"The cluster's health is unknown", paragraphs(strings.Join(Gaps(r), "\n"), closing)}}
+	default:
+		problems = []Problem{{"The cluster did not stay healthy for long enough", closing}}
+	}
+	return problems
+}
+
+func title(f *check.Finding) string { return fmt.Sprintf("%s [%s]", Printable(f.Summary), f.Code) }
+
+func describe(r check.Result, f *check.Finding, closing string) Problem {
+	var consequences []string
+	for _, c := range r.Consequences(f) {
+		consequences = append(consequences, fmt.Sprintf("%s (%s)", c.Code, Printable(c.Object.Path())))
+	}
+	if len(consequences) > maxConsequences {
+		consequences = append(consequences[:maxConsequences], fmt.Sprintf("and %d more", len(consequences)-maxConsequences))
+	}
+	if len(consequences) > 0 {
+		closing = strings.TrimSpace("This also explains: " + strings.Join(consequences, ", ") + ".\n" + closing)
+	}
+	return Problem{title(f), paragraphs(strings.Join(printableLines(f.Evidence), "\n"), "Fix: "+Printable(f.Remedy), closing)}
+}
+
+func paragraphs(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n")
+}
+
+// Gaps says why checks are unknown, a line for each reason.
+func Gaps(r check.Result) []string {
+	var reasons []string
+	checks := map[string][]string{}
+	for _, gap := range r.Gaps {
+		if checks[gap.Why] == nil {
+			reasons = append(reasons, gap.Why)
+		}
+		checks[gap.Why] = append(checks[gap.Why], string(gap.Check))
+	}
+	lines := make([]string, len(reasons))
+	for i, why := range reasons {
+		lines[i] = fmt.Sprintf("Unknown (%s): %s.", strings.Join(checks[why], ", "), Printable(why))
+	}
+	return lines
+}
+
+// Text is the whole report: the verdict, then each finding that nothing explains.
+func Text(r check.Result) string {
+	var outcomes []string
+	for _, name := range check.Names {
+		outcomes = append(outcomes, fmt.Sprintf("%s %s", name, r.Outcomes[name]))
+	}
+	parts := []string{fmt.Sprintf("Status: %s\nChecks: %s", r.Status, strings.Join(outcomes, ", "))}
+	for _, f := range r.Findings {
+		// An ignored consequence of a live cause is named under that cause.
+		if f.RootCause() || len(f.Causes) == 0 {
+			parts = append(parts, section(r, f))
+		}
+	}
+	return paragraphs(append(parts, strings.Join(Gaps(r), "\n"))...) + "\n"
+}
+
+func section(r check.Result, f *check.Finding) string {
+	label := strings.ToUpper(string(f.Severity[:1])) + string(f.Severity[1:])
+	if f.Ignored {
+		label += " (ignored)"
+	}
+	problem := describe(r, f, "")
+	return fmt.Sprintf("%s: %s\n  %s", label, problem.Title, strings.NewReplacer("\n\n", "\n  ", "\n", "\n  ").Replace(problem.Detail))
+}
+
+// Warnings describes the first few warnings that nothing explains.
+func Warnings(r check.Result) []Problem {
+	var warnings []Problem
+	for _, f := range r.Findings {
+		if f.Severity == check.Warning && len(f.Causes) == 0 && len(warnings) < maxProblems {
+			warnings = append(warnings, describe(r, f, ""))
+		}
+	}
+	return warnings
+}
