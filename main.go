@@ -6,9 +6,15 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"syscall"
 
 	"github.com/hashicorp/terraform-plugin-framework/providerserver"
+	"k8s.io/klog/v2"
 
+	"terraform-provider-preflight/internal/cli"
 	"terraform-provider-preflight/internal/provider"
 )
 
@@ -16,8 +22,25 @@ import (
 var version = "dev"
 
 func main() {
-	if err := providerserver.Serve(context.Background(), provider.New(version), providerserver.ServeOpts{Address: provider.Address}); err != nil {
+	// client-go logs what it also returns as errors, and at some levels whole bodies.
+	klog.SetLogger(klog.Logger{})
+
+	args := os.Args[1:]
+	debug := slices.Equal(args, []string{"-debug"})
+	if startedByTerraform := len(args) == 0 && os.Getenv("TF_PLUGIN_MAGIC_COOKIE") != ""; !startedByTerraform && !debug {
+		os.Exit(command(args))
+	}
+	if err := providerserver.Serve(context.Background(), provider.New(version), providerserver.ServeOpts{Address: provider.Address, Debug: debug}); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
+}
+
+func command(args []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// Reading files heeds no context, so a second signal must be able to end the process.
+	context.AfterFunc(ctx, stop)
+	program := cli.Program{Name: filepath.Base(os.Args[0]), Version: version, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+	return program.Run(ctx, args)
 }

@@ -57,15 +57,17 @@ func (p *preflight) Resources(context.Context) []func() resource.Resource {
 	return []func() resource.Resource{
 		newProfileResource,
 		newRBACResource,
+		newCoreDNSResource,
+		newGateResource,
 	}
 }
 
 func (p *preflight) DataSources(context.Context) []func() datasource.DataSource {
-	return []func() datasource.DataSource{}
+	return []func() datasource.DataSource{newDiagnosisDataSource, newPrerequisitesDataSource, newTimelineDataSource}
 }
 
 func (p *preflight) Actions(context.Context) []func() action.Action {
-	return []func() action.Action{}
+	return []func() action.Action{newWaitAction, newRepairAction}
 }
 
 func (p *preflight) Functions(context.Context) []func() function.Function {

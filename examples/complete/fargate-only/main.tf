@@ -1,0 +1,42 @@
+# Takes an EKS cluster with no nodes from Pending CoreDNS to working DNS.
+
+terraform {
+  required_providers {
+    preflight = { source = "terraform.local/local/preflight" }
+  }
+}
+
+resource "preflight_fargate_profile" "dns" {
+  cluster_name           = var.cluster_name
+  fargate_profile_name   = "dns"
+  pod_execution_role_arn = var.pod_execution_role_arn
+  subnet_ids             = var.subnet_ids
+
+  selector {
+    namespace = "kube-system"
+    labels    = { k8s-app = "kube-dns" }
+  }
+}
+
+resource "preflight_coredns" "this" {
+  cluster_name = preflight_fargate_profile.dns.cluster_name
+  compute_type = "fargate"
+  fail_after   = var.fail_after
+  timeout      = var.timeout
+}
+
+resource "preflight_gate" "ready" {
+  cluster_name = preflight_coredns.this.cluster_name
+  fail_after   = var.fail_after
+  timeout      = var.timeout
+
+  triggers = {
+    coredns = preflight_coredns.this.revision
+    profile = preflight_fargate_profile.dns.arn
+  }
+}
+
+output "repairs" {
+  description = "What had to be changed."
+  value       = preflight_coredns.this.changes
+}

@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"terraform-provider-preflight/internal/check"
+	"terraform-provider-preflight/internal/report"
+)
+
+func (p *Program) diagnoseCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "diagnose", Short: "Run the checks once, on a cluster or on files", Args: cobra.NoArgs,
+		Long: `Run the checks once. Nothing is written to the cluster.
+
+--from reads a snapshot, the JSON or YAML of kubectl get, kubectl cluster-info dump
+or a must-gather folder, gzipped or not. Kinds that the files lack make their
+checks unknown.`,
+		Example: "  " + p.Name + " diagnose --namespaces 'kube-system,team-*'\n  " + p.Name + " diagnose --from must-gather/ --output json",
+	}
+	source, flags, output := p.sourceFlags(cmd), addSelectionFlags(cmd), outputFlag(cmd, "text", "json", "junit")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		selection, err := flags.parse()
+		if err != nil {
+			return err
+		}
+		view, err := source.read(cmd.Context(), selection.ThoroughScope())
+		if err != nil {
+			return err
+		}
+		result := check.Run(view, selection)
+		p.status = exitStatus(result.Status)
+		switch output.name {
+		case "json":
+			return report.JSON(p.Stdout, report.Diagnose(result))
+		case "junit":
+			return report.JUnit(p.Stdout, result, "")
+		}
+		_, err = io.WriteString(p.Stdout, report.Text(result))
+		return err
+	}
+	return cmd
+}

@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"terraform-provider-preflight/internal/cluster"
+	"terraform-provider-preflight/internal/collect"
+	"terraform-provider-preflight/internal/snapshot"
+)
+
+// source is the flags that say where to look: at a cluster, or in files.
+type source struct {
+	program *Program
+	config  cluster.Config
+	target  cluster.Target
+	from    string
+}
+
+func (p *Program) clusterFlags(cmd *cobra.Command) *source {
+	s := &source{program: p, config: cluster.Config{Version: p.Version}}
+	flags := cmd.Flags()
+	flags.StringVar(&s.config.Kubernetes.ConfigPath, "kubeconfig", "", "kubeconfig `file` (default: KUBECONFIG, then ~/.kube/config)")
+	flags.StringVar(&s.config.Kubernetes.ConfigContext, "context", "", "`name` of the kubeconfig's context (default: its current one)")
+	flags.StringVar(&s.target.Name, "cluster-name", "", "`name` of an EKS cluster; adds its profiles, add-on, subnets and roles to the checks")
+	flags.StringVar(&s.target.Region, "region", "", "AWS `region` of the cluster (default: AWS_REGION, or the profile's)")
+	flags.StringVar(&s.config.AWS.Profile, "profile", "", "`name` of the AWS profile (default: AWS_PROFILE)")
+	// An empty variable in a script must not send us to the default cluster.
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		for _, name := range []string{"kubeconfig", "context", "cluster-name", "from"} {
+			if f := flags.Lookup(name); f != nil && f.Changed && f.Value.String() == "" {
+				return errors.New("--" + name + " must not be empty")
+			}
+		}
+		return nil
+	}
+	return s
+}
+
+func (p *Program) sourceFlags(cmd *cobra.Command) *source {
+	s := p.clusterFlags(cmd)
+	cmd.Flags().StringVar(&s.from, "from", "", "read this `path` instead of a cluster: a file, a folder, or - for standard input")
+	for _, name := range []string{"kubeconfig", "context", "cluster-name"} {
+		cmd.MarkFlagsMutuallyExclusive("from", name)
+	}
+	return s
+}
+
+func (s *source) connector() *cluster.Connector {
+	kube := &s.config.Kubernetes
+	// An EKS name is enough by itself, so the default kubeconfig must not override it.
+	kube.Kubectl = s.target.Name == "" || kube.ConfigPath != "" || kube.ConfigContext != ""
+	return cluster.NewConnector(s.config)
+}
+
+func (s *source) read(ctx context.Context, scope snapshot.Scope) (*snapshot.View, error) {
+	if s.from != "" {
+		return collect.FromPath(s.from, s.program.Stdin, scope)
+	}
+	return collect.Once(ctx, s.connector(), s.target, scope)
+}

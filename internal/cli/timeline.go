@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"terraform-provider-preflight/internal/cluster"
+	"terraform-provider-preflight/internal/collect"
+	"terraform-provider-preflight/internal/report"
+	"terraform-provider-preflight/internal/snapshot"
+	"terraform-provider-preflight/internal/timeline"
+)
+
+func (p *Program) timelineCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "timeline", Short: "Show where time went while controllers' pods were refused", Args: cobra.NoArgs,
+		Long: `Show the stalls in a cluster's events, or in an events file: the spans in which a
+controller's pods were refused, and how long it then slept. Stalls are history,
+so the exit status is 0 whenever the events could be read.`,
+		Example: "  " + p.Name + " timeline --from events.json --output svg > stalls.svg",
+	}
+	source, output := p.sourceFlags(cmd), outputFlag(cmd, "text", "json", "junit", "svg")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		stalls, err := p.stalls(cmd.Context(), source)
+		if err != nil {
+			return err
+		}
+		switch output.name {
+		case "json":
+			return report.JSON(p.Stdout, report.NewTimeline(stalls))
+		case "junit":
+			return report.TimelineJUnit(p.Stdout, stalls)
+		case "svg":
+			return report.TimelineSVG(p.Stdout, stalls)
+		}
+		return report.TimelineText(p.Stdout, stalls)
+	}
+	return cmd
+}
+
+func (p *Program) stalls(ctx context.Context, source *source) ([]timeline.Stall, error) {
+	if source.from == "" {
+		stalls, err := collect.Stalls(ctx, source.connector(), source.target)
+		if err != nil && !cluster.IsConfigError(err) {
+			p.status = exitUnknown
+		}
+		return stalls, err
+	}
+	stalls, err := timeline.FromPath(source.from, p.Stdin)
+	if !errors.Is(err, timeline.ErrNoEvents) || source.from == "-" {
+		return stalls, err
+	}
+	// A snapshot holds its events inside one object.
+	view, snapshotErr := source.read(ctx, snapshot.Scope{})
+	if snapshotErr != nil || len(view.Events.Sources) == 0 {
+		return nil, err
+	}
+	var builder timeline.Builder
+	for _, event := range view.Events.Items {
+		builder.Add(event)
+	}
+	return builder.Stalls(), nil
+}

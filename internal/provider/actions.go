@@ -1,0 +1,72 @@
+package provider
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework/action"
+	"github.com/hashicorp/terraform-plugin-framework/action/schema"
+
+	"terraform-provider-preflight/internal/report"
+)
+
+var (
+	_ action.ActionWithConfigure = (*waitAction)(nil)
+	_ action.ActionWithConfigure = (*repairAction)(nil)
+)
+
+func streamProgress(resp *action.InvokeResponse) func(string) {
+	return func(message string) {
+		resp.SendProgress(action.InvokeProgressEvent{Message: report.Printable(message)})
+	}
+}
+
+type waitAction struct{ actionSettings }
+
+func newWaitAction() action.Action { return &waitAction{} }
+
+func (a *waitAction) Metadata(_ context.Context, req action.MetadataRequest, resp *action.MetadataResponse) {
+	resp.TypeName = req.ProviderTypeName + "_wait"
+}
+
+func (a *waitAction) Schema(_ context.Context, _ action.SchemaRequest, resp *action.SchemaResponse) {
+	resp.Schema = schema.Schema{
+		MarkdownDescription: "Waits as `preflight_gate` does, and prints what it is waiting for. It keeps no state. Needs Terraform 1.14.",
+		Attributes:          joined(waitOptions.forAction(), targetAttributes(), selectionAttributes()),
+		Blocks:              joined(map[string]schema.Block{}, selectionBlocks()),
+	}
+}
+
+func (a *waitAction) Invoke(ctx context.Context, req action.InvokeRequest, resp *action.InvokeResponse) {
+	var m struct {
+		targetModel
+		waitModel
+	}
+	if resp.Diagnostics.Append(req.Config.Get(ctx, &m)...); !resp.Diagnostics.HasError() {
+		a.wait(ctx, m.target(), m.waitModel, streamProgress(resp), &resp.Diagnostics)
+	}
+}
+
+type repairAction struct{ actionSettings }
+
+func newRepairAction() action.Action { return &repairAction{} }
+
+func (a *repairAction) Metadata(_ context.Context, req action.MetadataRequest, resp *action.MetadataResponse) {
+	resp.TypeName = req.ProviderTypeName + "_repair_coredns"
+}
+
+func (a *repairAction) Schema(_ context.Context, _ action.SchemaRequest, resp *action.SchemaResponse) {
+	resp.Schema = schema.Schema{
+		MarkdownDescription: "Repairs CoreDNS as `preflight_coredns` does, and prints each change. It keeps no state. Needs Terraform 1.14.",
+		Attributes:          joined(mendOptions.forAction(), targetAttributes(), mendAttributes()),
+	}
+}
+
+func (a *repairAction) Invoke(ctx context.Context, req action.InvokeRequest, resp *action.InvokeResponse) {
+	var m struct {
+		targetModel
+		mendModel
+	}
+	if resp.Diagnostics.Append(req.Config.Get(ctx, &m)...); !resp.Diagnostics.HasError() {
+		a.mend(ctx, m.target(), m.mendModel, streamProgress(resp), &resp.Diagnostics)
+	}
+}

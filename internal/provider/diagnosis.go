@@ -1,0 +1,109 @@
+package provider
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-framework/types/basetypes"
+
+	"terraform-provider-preflight/internal/check"
+	"terraform-provider-preflight/internal/collect"
+	"terraform-provider-preflight/internal/report"
+)
+
+var _ datasource.DataSourceWithConfigure = (*diagnosisDataSource)(nil)
+
+type diagnosisDataSource struct{ dataSourceSettings }
+
+func newDiagnosisDataSource() datasource.DataSource { return &diagnosisDataSource{} }
+
+func (d *diagnosisDataSource) Metadata(_ context.Context, req datasource.MetadataRequest, resp *datasource.MetadataResponse) {
+	resp.TypeName = req.ProviderTypeName + "_diagnosis"
+}
+
+func (d *diagnosisDataSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datasource.SchemaResponse) {
+	resp.Schema = schema.Schema{
+		MarkdownDescription: "Runs the checks once. It never waits or writes, and a cluster that is unhealthy, absent or unreachable is a result, not an error. " +
+			"Enforce it with a `postcondition` or a `check` block.",
+		Attributes: joined(diagnosisAttributes(), targetAttributes(), selectionAttributes()),
+		Blocks:     selectionBlocks(),
+	}
+}
+
+func (d *diagnosisDataSource) Read(ctx context.Context, req datasource.ReadRequest, resp *datasource.ReadResponse) {
+	var m struct {
+		targetModel
+		selectionModel
+		report.Diagnosis
+	}
+	if resp.Diagnostics.Append(readArguments(ctx, req.Config, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	result := check.Undetermined(notKnownYet)
+	if d.known(&resp.Diagnostics) {
+		selection := m.selection()
+		view, err := collect.Once(ctx, d.connector, m.target(), selection.ThoroughScope())
+		if err != nil {
+			addError(&resp.Diagnostics, "Cannot diagnose the cluster", err)
+			return
+		}
+		result = check.Run(view, selection)
+	}
+	m.Diagnosis = report.Diagnose(result)
+	resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
+}
+
+const notKnownYet = "the provider's configuration is not known yet"
+
+// known warns if a data source is read before it can connect.
+func (s *dataSourceSettings) known(diags *diag.Diagnostics) bool {
+	if s.unknown() {
+		diags.AddWarning("The provider's configuration is not known yet",
+			"The cluster was not read, and the result is unknown. Add depends_on on the cluster to this data source, so that it is read during apply.")
+	}
+	return !s.unknown()
+}
+
+// readArguments is Config.Get for a model whose outputs are plain Go values,
+// which cannot hold the nulls that a configuration has for them.
+func readArguments[T any](ctx context.Context, config tfsdk.Config, model *T) diag.Diagnostics {
+	var whole types.Object
+	if diags := config.Get(ctx, &whole); diags.HasError() {
+		return diags
+	}
+	return whole.As(ctx, model, basetypes.ObjectAsOptions{UnhandledNullAsEmpty: true})
+}
+
+func computedString(description string) schema.Attribute {
+	return schema.StringAttribute{Computed: true, MarkdownDescription: description}
+}
+
+// diagnosisAttributes describes report.Diagnosis.
+func diagnosisAttributes() map[string]schema.Attribute {
+	return map[string]schema.Attribute{
+		"status":      computedString("`healthy`, `unhealthy`, `unknown` (a check's input was forbidden or could not be read) or `absent` (EKS has no such cluster)."),
+		"healthy":     schema.BoolAttribute{Computed: true, MarkdownDescription: "Whether `status` is `healthy`."},
+		"root_causes": schema.SetAttribute{Computed: true, ElementType: types.StringType, MarkdownDescription: "Codes of the errors that no other finding explains."},
+		"results":     schema.MapAttribute{Computed: true, ElementType: types.StringType, MarkdownDescription: "Outcome of each check: `pass`, `fail`, `skipped` or `unknown`."},
+		"report":      computedString("All of this as text, for an `error_message`."),
+		"findings": schema.ListNestedAttribute{
+			Computed: true, MarkdownDescription: "Everything that was found, root causes first.",
+			NestedObject: schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{
+				"code":         computedString("Code, as in the findings guide."),
+				"severity":     computedString("`error`, `warning` or `info`. Only errors make a cluster unhealthy."),
+				"kind":         computedString("Kind of the object."),
+				"object":       computedString("The object, as `namespace/name` or a name."),
+				"summary":      computedString("What is wrong, in a line."),
+				"evidence":     schema.ListAttribute{Computed: true, ElementType: types.StringType, MarkdownDescription: "What shows it."},
+				"remedy":       computedString("The fix."),
+				"caused_by":    schema.ListAttribute{Computed: true, ElementType: types.StringType, MarkdownDescription: "Codes of the findings that directly explain it."},
+				"needs_action": schema.BoolAttribute{Computed: true, MarkdownDescription: "False if it may clear by itself."},
+				"ignored":      schema.BoolAttribute{Computed: true, MarkdownDescription: "Whether `ignore` covers it, or all its causes."},
+			}},
+		},
+	}
+}

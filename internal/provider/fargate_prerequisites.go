@@ -1,0 +1,90 @@
+package provider
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/setvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"terraform-provider-preflight/internal/check"
+	"terraform-provider-preflight/internal/collect"
+	"terraform-provider-preflight/internal/fargate"
+	"terraform-provider-preflight/internal/report"
+)
+
+var _ datasource.DataSourceWithConfigure = (*prerequisitesDataSource)(nil)
+
+type prerequisitesDataSource struct{ dataSourceSettings }
+
+func newPrerequisitesDataSource() datasource.DataSource { return &prerequisitesDataSource{} }
+
+// labelledModel is a selector, or a pod.
+type labelledModel struct {
+	Namespace types.String `tfsdk:"namespace"`
+	Labels    types.Map    `tfsdk:"labels"`
+}
+
+func selectorsOf(blocks []labelledModel) []fargate.Selector {
+	var selectors []fargate.Selector
+	for _, b := range blocks {
+		selectors = append(selectors, fargate.Selector{Namespace: b.Namespace.ValueString(), Labels: stringMap(b.Labels)})
+	}
+	return selectors
+}
+
+func (d *prerequisitesDataSource) Metadata(_ context.Context, req datasource.MetadataRequest, resp *datasource.MetadataResponse) {
+	resp.TypeName = req.ProviderTypeName + "_fargate_prerequisites"
+}
+
+func (d *prerequisitesDataSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datasource.SchemaResponse) {
+	block := func(description, namespace, labels string) schema.Block {
+		return schema.ListNestedBlock{MarkdownDescription: description, NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
+			"namespace": requiredString(namespace),
+			"labels":    schema.MapAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: labels},
+		}}}
+	}
+	resp.Schema = schema.Schema{
+		MarkdownDescription: "Checks that subnets, a role and selectors would let Fargate run pods. It reads only EC2, IAM and EKS, and needs no cluster.",
+		Attributes: joined(map[string]schema.Attribute{
+			"cluster_name": optionalString("EKS cluster whose VPC, ARN and profiles to compare with, if it exists yet. Default: none.", notEmpty),
+			"subnet_ids": schema.SetAttribute{
+				Required: true, ElementType: types.StringType, MarkdownDescription: "Subnets of the profile.",
+				Validators: []validator.Set{setvalidator.SizeAtLeast(1), setvalidator.NoNullValues(), setvalidator.ValueStringsAre(stringRule{"subnet id", fargate.ValidateSubnet})},
+			},
+			"pod_execution_role_arn": requiredString("Pod execution role of the profile.", stringRule{"role ARN", fargate.ValidateRoleARN}),
+		}, diagnosisAttributes(), targetAttributes()),
+		Blocks: map[string]schema.Block{
+			"selector": block("A selector of the profile.", "Namespace, with `*` and `?` as wildcards.", "Labels that a pod must all have, with wildcards. Default: none."),
+			"pod":      block("A pod that a `selector`, or a profile that the cluster has, must cover.", "Namespace of the pod.", "Labels of the pod. Default: none."),
+		},
+	}
+}
+
+func (d *prerequisitesDataSource) Read(ctx context.Context, req datasource.ReadRequest, resp *datasource.ReadResponse) {
+	var m struct {
+		targetModel
+		SubnetIDs types.Set       `tfsdk:"subnet_ids"`
+		RoleARN   types.String    `tfsdk:"pod_execution_role_arn"`
+		Selectors []labelledModel `tfsdk:"selector"`
+		Pods      []labelledModel `tfsdk:"pod"`
+		report.Diagnosis
+	}
+	if resp.Diagnostics.Append(readArguments(ctx, req.Config, &m)...); resp.Diagnostics.HasError() {
+		return
+	}
+	result := check.Undetermined(notKnownYet)
+	if d.known(&resp.Diagnostics) {
+		proposal := check.Proposal{Subnets: stringSlice(m.SubnetIDs), RoleARN: m.RoleARN.ValueString(), Selectors: selectorsOf(m.Selectors), Pods: selectorsOf(m.Pods)}
+		account, err := collect.Prerequisites(ctx, d.connector, m.target(), proposal.Subnets, proposal.RoleARN)
+		if err != nil {
+			addError(&resp.Diagnostics, "Cannot read the AWS account", err)
+			return
+		}
+		result = check.Prerequisites(account, proposal)
+	}
+	m.Diagnosis = report.Diagnose(result)
+	resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
+}

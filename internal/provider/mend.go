@@ -1,0 +1,86 @@
+package provider
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"terraform-provider-preflight/internal/cluster"
+	"terraform-provider-preflight/internal/gate"
+	"terraform-provider-preflight/internal/repair"
+	"terraform-provider-preflight/internal/snapshot"
+)
+
+const (
+	dnsNamespaceDescription = "Namespace of CoreDNS. Default: found by its Service and labels."
+	dnsNameDescription      = "Name of CoreDNS's Deployment or DaemonSet. Default: found by its Service and labels."
+)
+
+// mendOptions, mendAttributes and mendModel are what preflight_coredns and
+// preflight_repair_coredns share.
+var mendOptions = options{
+	texts: map[string]textOption{
+		"timeout":    durationOption("Longest time for the repairs and the wait.", repair.Defaults.Timeout, positiveDuration),
+		"fail_after": durationOption(failAfterDescription, repair.Defaults.FailAfter, anyDuration),
+	},
+	flags: map[string]flagOption{
+		"ensure_rbac": {"Grant CoreDNS's service account what it lacks, in the ClusterRole and binding `" + repair.RoleName + "`. `system:coredns` is never edited.", true},
+		"renew_token": {"Reissue a Secret token that TokenReview rejects, and replace pods whose token is rejected or that stay unsynced for no visible cause.", true},
+		"update_addon": {"Merge `computeType` into the managed add-on's configuration when that pins the other placement. " +
+			"Without it, that is the error `addon_config_conflict`.", false},
+	},
+}
+
+var (
+	dnsNamespaceRule = kubernetesRule("namespace", validation.IsDNS1123Label)
+	dnsNameRule      = kubernetesRule("name", validation.IsDNS1123Subdomain)
+)
+
+func mendAttributes() map[string]schema.Attribute {
+	return map[string]schema.Attribute{
+		"compute_type": optionalString("Where the pods must run: `fargate` or `ec2`. For `fargate`, an ACTIVE profile must select them. Default: placement is left alone.",
+			stringvalidator.OneOf(repair.Fargate, repair.EC2)),
+		"namespace": optionalString(dnsNamespaceDescription, dnsNamespaceRule),
+		"name":      optionalString(dnsNameDescription, dnsNameRule),
+	}
+}
+
+type mendModel struct {
+	ComputeType types.String `tfsdk:"compute_type"`
+	EnsureRBAC  types.Bool   `tfsdk:"ensure_rbac"`
+	RenewToken  types.Bool   `tfsdk:"renew_token"`
+	UpdateAddon types.Bool   `tfsdk:"update_addon"`
+	Namespace   types.String `tfsdk:"namespace"`
+	Name        types.String `tfsdk:"name"`
+	Timeout     types.String `tfsdk:"timeout"`
+	FailAfter   types.String `tfsdk:"fail_after"`
+}
+
+func (m mendModel) want() repair.Want {
+	return repair.Want{
+		ComputeType: m.ComputeType.ValueString(),
+		EnsureRBAC:  mendOptions.flag("ensure_rbac", m.EnsureRBAC),
+		RenewToken:  mendOptions.flag("renew_token", m.RenewToken),
+		UpdateAddon: mendOptions.flag("update_addon", m.UpdateAddon),
+		Workload:    snapshot.Ref{Namespace: m.Namespace.ValueString(), Name: m.Name.ValueString()},
+	}
+}
+
+// mend repairs CoreDNS, reports how that ended, and returns what it wrote.
+func (s *settings) mend(ctx context.Context, target cluster.Target, m mendModel, progress func(string), diags *diag.Diagnostics) (gate.Outcome, []string) {
+	if !s.ready(diags) {
+		return gate.Outcome{}, nil
+	}
+	limits := gate.Limits{Timeout: durationOr(m.Timeout, repair.Defaults.Timeout), FailAfter: durationOr(m.FailAfter, repair.Defaults.FailAfter)}
+	outcome, changes, err := repair.CoreDNS(ctx, s.connector, target, m.want(), limits, progress)
+	if err != nil {
+		addError(diags, "Cannot repair CoreDNS", err)
+	} else {
+		reportOutcome(outcome, progress, diags.AddError, diags)
+	}
+	return outcome, changes
+}

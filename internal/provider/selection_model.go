@@ -1,0 +1,68 @@
+package provider
+
+import (
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"terraform-provider-preflight/internal/check"
+	"terraform-provider-preflight/internal/condition"
+	"terraform-provider-preflight/internal/snapshot"
+)
+
+// selectionModel is the arguments that say what healthy means.
+type selectionModel struct {
+	Checks       types.Set      `tfsdk:"checks"`
+	Namespaces   types.Set      `tfsdk:"namespaces"`
+	Ignore       types.Set      `tfsdk:"ignore"`
+	Resolve      types.Set      `tfsdk:"resolve"`
+	Strict       types.Bool     `tfsdk:"strict"`
+	MinNodes     types.Int64    `tfsdk:"min_nodes"`
+	NodeSelector types.Map      `tfsdk:"node_selector"`
+	WaitFor      []waitForModel `tfsdk:"wait_for"`
+	CanI         []canIModel    `tfsdk:"can_i"`
+}
+
+type waitForModel struct {
+	APIVersion    types.String `tfsdk:"api_version"`
+	Kind          types.String `tfsdk:"kind"`
+	Namespace     types.String `tfsdk:"namespace"`
+	Name          types.String `tfsdk:"name"`
+	LabelSelector types.String `tfsdk:"label_selector"`
+	MinCount      types.Int64  `tfsdk:"min_count"`
+	Condition     types.String `tfsdk:"condition"`
+	Expression    types.String `tfsdk:"expression"`
+}
+
+type canIModel struct {
+	Verb           types.String `tfsdk:"verb"`
+	Group          types.String `tfsdk:"group"`
+	Resource       types.String `tfsdk:"resource"`
+	Namespace      types.String `tfsdk:"namespace"`
+	ServiceAccount types.String `tfsdk:"service_account"`
+}
+
+// selection converts arguments that the schema's validators have passed.
+func (m selectionModel) selection() check.Selection {
+	s := check.Selection{
+		Namespaces: stringSlice(m.Namespaces), Ignore: stringSlice(m.Ignore), Resolve: stringSlice(m.Resolve),
+		Strict: m.Strict.ValueBool(), MinNodes: int(m.MinNodes.ValueInt64()), NodeSelector: labels.SelectorFromSet(stringMap(m.NodeSelector)),
+	}
+	for _, name := range stringSlice(m.Checks) {
+		s.Checks = append(s.Checks, check.Name(name))
+	}
+	for _, w := range m.WaitFor {
+		s.WaitFor = append(s.WaitFor, condition.Spec{
+			APIVersion: w.APIVersion.ValueString(), Kind: w.Kind.ValueString(),
+			Namespace: w.Namespace.ValueString(), Name: w.Name.ValueString(), LabelSelector: w.LabelSelector.ValueString(),
+			MinCount: int(w.MinCount.ValueInt64()), Condition: w.Condition.ValueString(), Expression: w.Expression.ValueString(),
+		})
+	}
+	for _, c := range m.CanI {
+		access := snapshot.Access{Verb: c.Verb.ValueString(), Group: c.Group.ValueString(), Resource: c.Resource.ValueString(), Namespace: c.Namespace.ValueString()}
+		if !c.ServiceAccount.IsNull() {
+			access.ServiceAccount, _ = check.ParseServiceAccount(c.ServiceAccount.ValueString(), access.Namespace)
+		}
+		s.CanI = append(s.CanI, access)
+	}
+	return s
+}

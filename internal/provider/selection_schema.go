@@ -1,0 +1,147 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/setvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"terraform-provider-preflight/internal/check"
+	"terraform-provider-preflight/internal/condition"
+)
+
+// The arguments that several types share are written once, in the data source
+// schema's types: those have no plan modifiers, and so fit resources and actions
+// too. joined converts them.
+
+// joined merges attributes, or blocks, into a map for any kind of schema.
+func joined[T, Shared any](own map[string]T, shared ...map[string]Shared) map[string]T {
+	all := map[string]T{}
+	for _, group := range shared {
+		for name, value := range group {
+			all[name] = any(value).(T)
+		}
+	}
+	maps.Copy(all, own)
+	return all
+}
+
+func targetAttributes() map[string]schema.Attribute {
+	return map[string]schema.Attribute{
+		"cluster_name": optionalString(clusterNameDescription, notEmpty),
+		"region":       optionalString(regionDescription, notEmpty),
+	}
+}
+
+func optionalString(description string, validators ...validator.String) schema.Attribute {
+	return schema.StringAttribute{Optional: true, MarkdownDescription: description, Validators: validators}
+}
+
+func requiredString(description string, validators ...validator.String) schema.Attribute {
+	return schema.StringAttribute{Required: true, MarkdownDescription: description, Validators: append(validators, notEmpty)}
+}
+
+func optionalSet(description string, element stringRule, more ...validator.Set) schema.Attribute {
+	return schema.SetAttribute{
+		Optional: true, ElementType: types.StringType, MarkdownDescription: description,
+		Validators: append(more, setvalidator.NoNullValues(), setvalidator.ValueStringsAre(element)),
+	}
+}
+
+func selectionAttributes() map[string]schema.Attribute {
+	return map[string]schema.Attribute{
+		"checks": optionalSet("Checks to run, of `api`, `nodes`, `dns`, `fargate`, `workloads`, `admission` and `openshift`. "+
+			"The cause of a finding is reported even if it belongs to another check. Default: all that apply.",
+			stringRule{"check", check.ValidateName}, setvalidator.SizeAtLeast(1)),
+		"namespaces": optionalSet("Namespaces whose workloads count, with `*` and `?` as wildcards. Default: `kube-system`, and `openshift-*` on OpenShift.",
+			stringRule{"namespace", check.ValidateNamespace}, setvalidator.SizeAtLeast(1)),
+		"ignore": optionalSet("Findings to make warnings of, with their consequences: `code`, `code:name` or `code:namespace/name`, with wildcards. Default: none.",
+			stringRule{"ignore rule", check.ValidateIgnore}),
+		"resolve": optionalSet("Names that cluster DNS must answer, as for a pod in `default`. The query goes through a port-forward, not across the pod network. Default: none.",
+			stringRule{"DNS name", check.ValidateHostname}),
+		"strict": schema.BoolAttribute{Optional: true, MarkdownDescription: "Make `workload_degraded` and `node_not_ready` always block. Default: `false`."},
+		"min_nodes": schema.Int64Attribute{
+			Optional: true, Validators: []validator.Int64{int64validator.AtLeast(0)},
+			MarkdownDescription: "Nodes that must be ready for pods. Fargate nodes do not count. Default: `0`.",
+		},
+		"node_selector": schema.MapAttribute{
+			Optional: true, ElementType: types.StringType,
+			MarkdownDescription: "Labels that a node must have to count for `min_nodes`. Default: none.",
+			Validators: []validator.Map{
+				mapvalidator.KeysAre(kubernetesRule("label key", validation.IsQualifiedName)),
+				mapvalidator.ValueStringsAre(kubernetesRule("label value", validation.IsValidLabelValue)),
+			},
+		},
+	}
+}
+
+func kubernetesRule(what string, faults func(string) []string) stringRule {
+	return stringRule{what, func(s string) error {
+		if found := faults(s); len(found) > 0 {
+			return errors.New(strings.Join(found, "; "))
+		}
+		return nil
+	}}
+}
+
+func selectionBlocks() map[string]schema.Block {
+	excludes := func(sibling string) validator.String {
+		return stringvalidator.ConflictsWith(path.MatchRelative().AtParent().AtName(sibling))
+	}
+	namespace := kubernetesRule("namespace", validation.IsDNS1123Label)
+	selector := stringRule{"label selector", func(s string) error { _, err := labels.Parse(s); return err }}
+	return map[string]schema.Block{
+		"wait_for": schema.ListNestedBlock{
+			MarkdownDescription: "Objects that must be ready. Without `condition` or `expression`, ready means that kstatus says Current, " +
+				"a Job is complete, and a LoadBalancer has its address. A kind, object or field that does not exist means not yet.",
+			NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
+				"api_version":    requiredString("Such as `v1` or `apps/v1`.", stringRule{"API version", condition.ValidateAPIVersion}),
+				"kind":           requiredString("Such as `Deployment`."),
+				"namespace":      optionalString("Namespace of the objects. Default: all.", namespace),
+				"name":           optionalString("Name of the one object. Default: all of the kind.", notEmpty, excludes("label_selector")),
+				"label_selector": optionalString("Selector of the objects, such as `app=web,tier!=db`. Default: all of the kind.", selector),
+				"min_count": schema.Int64Attribute{
+					Optional: true, Validators: []validator.Int64{int64validator.AtLeast(1)},
+					MarkdownDescription: "How many must be ready. Default: all that are selected, and at least one.",
+				},
+				"condition":  optionalString("Status condition that must be true, such as `Ready`, or have a value, as in `Degraded=False`.", notEmpty, excludes("expression")),
+				"expression": optionalString("CEL expression over `object` that must be true, such as `object.status.phase == 'Bound'`.", stringRule{"CEL expression", condition.ValidateExpression}),
+			}},
+		},
+		"can_i": schema.ListNestedBlock{
+			MarkdownDescription: "A permission that must be granted.",
+			NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
+				"verb":      requiredString("Such as `list`."),
+				"group":     optionalString("API group. Default: the core group."),
+				"resource":  requiredString("Such as `pods`, or `pods/log`."),
+				"namespace": optionalString("Namespace of the permission. Default: the whole cluster.", namespace),
+				"service_account": optionalString("Who must have it: `namespace/name`, or a name in `namespace`. Default: the provider's own identity.",
+					serviceAccountRule{stringRule{what: "service account"}}),
+			}},
+		},
+	}
+}
+
+// serviceAccountRule needs the block's namespace as well as its own value.
+type serviceAccountRule struct{ stringRule }
+
+func (r serviceAccountRule) ValidateString(ctx context.Context, req validator.StringRequest, resp *validator.StringResponse) {
+	var namespace types.String
+	resp.Diagnostics.Append(req.Config.GetAttribute(ctx, req.Path.ParentPath().AtName("namespace"), &namespace)...)
+	if namespace.IsUnknown() {
+		return
+	}
+	r.check = func(s string) error { _, err := check.ParseServiceAccount(s, namespace.ValueString()); return err }
+	r.stringRule.ValidateString(ctx, req, resp)
+}

@@ -1,0 +1,97 @@
+package provider
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-log/tflog"
+
+	"terraform-provider-preflight/internal/cluster"
+	"terraform-provider-preflight/internal/gate"
+	"terraform-provider-preflight/internal/repair"
+	"terraform-provider-preflight/internal/report"
+)
+
+const failAfterDescription = "Give up when a root cause that needs action has lasted this long. " +
+	"The clock pauses while AWS is creating a Fargate profile, add-on or node group."
+
+// waitOptions and waitModel are what preflight_gate and preflight_wait share.
+var waitOptions = options{
+	texts: map[string]textOption{
+		"timeout":    durationOption("Longest wait.", gate.Defaults.Timeout, positiveDuration),
+		"stable_for": durationOption("How long health must hold.", gate.Defaults.StableFor, anyDuration),
+		"fail_after": durationOption(failAfterDescription, gate.Defaults.FailAfter, anyDuration),
+		"on_failure": {"`error`, or `warn` to go on with a warning, for a gate that stands in front of its own cure.", "error", stringvalidator.OneOf("error", "warn")},
+	},
+	flags: map[string]flagOption{
+		"retry_stalled": {"Wake a controller that sleeps in back-off, once a dry run shows that its pod would be admitted, " +
+			"and recreate controller-owned Pending pods that predate their Fargate profile. Without it nothing is written.", false},
+	},
+}
+
+type waitModel struct {
+	selectionModel
+	Timeout      types.String `tfsdk:"timeout"`
+	StableFor    types.String `tfsdk:"stable_for"`
+	FailAfter    types.String `tfsdk:"fail_after"`
+	OnFailure    types.String `tfsdk:"on_failure"`
+	RetryStalled types.Bool   `tfsdk:"retry_stalled"`
+}
+
+// wait runs the gate and reports how it ended.
+func (s *settings) wait(ctx context.Context, target cluster.Target, m waitModel, progress func(string), diags *diag.Diagnostics) gate.Outcome {
+	if !s.ready(diags) {
+		return gate.Outcome{}
+	}
+	options := gate.Options{Selection: m.selection(), Progress: progress, Limits: gate.Limits{
+		Timeout:   durationOr(m.Timeout, gate.Defaults.Timeout),
+		StableFor: durationOr(m.StableFor, gate.Defaults.StableFor),
+		FailAfter: durationOr(m.FailAfter, gate.Defaults.FailAfter),
+	}}
+	if m.RetryStalled.ValueBool() {
+		options.Helper = repair.RetryStalled(progress)
+	}
+	outcome, err := gate.Wait(ctx, s.connector, target, options)
+	if err != nil {
+		addError(diags, "Cannot wait for the cluster", err)
+		return outcome
+	}
+	add := diags.AddError
+	if m.OnFailure.ValueString() == "warn" {
+		add = diags.AddWarning
+	}
+	reportOutcome(outcome, progress, add, diags)
+	return outcome
+}
+
+// reportOutcome gives a failure to add, and shows what a success had to overlook.
+func reportOutcome(outcome gate.Outcome, progress func(string), add func(summary, detail string), diags *diag.Diagnostics) {
+	if outcome.Ending != gate.Opened {
+		for _, problem := range report.Problems(outcome.Result, outcome.Why()) {
+			add(problem.Title, problem.Detail)
+		}
+		return
+	}
+	progress(outcome.Why())
+	for _, problem := range report.Warnings(outcome.Result) {
+		diags.AddWarning(problem.Title, problem.Detail)
+	}
+}
+
+// logProgress writes to the Terraform log, since a resource cannot print.
+func logProgress(ctx context.Context) func(string) {
+	return func(message string) { tflog.Info(ctx, report.Printable(message)) }
+}
+
+// identityAfter returns which cluster a wait looked at; "" if it cannot tell yet.
+func identityAfter(ctx context.Context, outcome gate.Outcome) types.String {
+	var identity cluster.Identity
+	if outcome.Cluster != nil {
+		ctx, cancel := context.WithTimeout(ctx, refreshTimeout)
+		defer cancel()
+		identity, _ = outcome.Cluster.Identity(ctx)
+	}
+	return types.StringValue(string(identity))
+}
