@@ -2,14 +2,30 @@
 TOOLS ?= $(or $(PREFLIGHT_TOOLS),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/terraform-provider-preflight)
 export PREFLIGHT_TOOLS = $(TOOLS)
 
+BINARY ?= terraform-provider-preflight
+VERSION ?= $(shell scripts/version.sh)
+# Where install puts the command line.
+BINDIR ?= $(HOME)/.local/bin
+
 SCENARIO ?=
+BENCH ?=
 # For example: make test TESTFLAGS='-run TestGate -v'
 TESTFLAGS ?=
+RACE ?=
+race = $(if $(filter 1,$(RACE)),-race)
 
-.PHONY: build tools demo test lint
+.PHONY: build install snapshot tools demo bench test test-pulumi test-aws lint docs docs-check
 
 build:
-	go build .
+	go build -ldflags '-s -w -X main.version=$(VERSION)' -o '$(BINARY)' .
+
+install: build
+	@scripts/install.sh '$(BINARY)' '$(VERSION)' '$(BINDIR)'
+
+# A release in dist/ that is not published. It is signed if GPG_FINGERPRINT is set.
+snapshot:
+	scripts/install-tools.sh release
+	$(TOOLS)/release/bin/goreleaser release --snapshot --clean --timeout 2h $(if $(GPG_FINGERPRINT),,--skip=sign)
 
 tools:
 	scripts/install-tools.sh lab
@@ -17,11 +33,42 @@ tools:
 demo: tools
 	go run ./internal/lab/cmd/demo $(SCENARIO)
 
+bench: tools
+	scripts/install-tools.sh peers
+	go run ./internal/lab/cmd/bench $(BENCH)
+
+# Packages compile on all cores, and then run one at a time because some tests
+# assert how long things take. Go's test cache cannot see into the lab.
 test: tools
 	scripts/install-tools.sh peers
-	go test -timeout 60m $(TESTFLAGS) ./...
+	go list -export -test $(race) ./... >/dev/null
+	go test -count 1 -p 1 -timeout 60m $(race) $(TESTFLAGS) ./...
+
+test-pulumi: tools $(TOOLS)/pulumi/bin/pulumi-resource-terraform-provider
+	go test -count 1 -tags pulumi -run '^TestPulumi$$' $(TESTFLAGS) ./internal/acceptance
+
+$(TOOLS)/pulumi/bin/pulumi-resource-terraform-provider: tools/pulumi/go.sum
+	tools/pulumi/build.sh $(@D)
+	touch $@
+
+# Creates resources in a real account: see docs/guides/testing.md. It has no time
+# limit, because Go's would end the test without its clean-up.
+test-aws:
+	$(foreach name,PREFLIGHT_AWS_CLUSTER PREFLIGHT_AWS_ROLE_ARN PREFLIGHT_AWS_SUBNETS AWS_REGION,\
+		$(if $($(name)),,$(error $(name) is not set: see docs/guides/testing.md)))
+	scripts/install-tools.sh terraform
+	TF_ACC=1 TF_ACC_TERRAFORM_PATH=$(TOOLS)/terraform/bin/terraform \
+		go test -count 1 -tags realaws -timeout 0 -v $(TESTFLAGS) ./internal/realaws
 
 lint:
 	scripts/install-tools.sh lint
-	go vet ./...
-	$(TOOLS)/lint/bin/golangci-lint run ./...
+	go vet -tags pulumi ./...
+	go vet -tags realaws ./internal/realaws
+	$(TOOLS)/lint/bin/golangci-lint run --build-tags pulumi ./...
+	$(TOOLS)/lint/bin/golangci-lint run --build-tags realaws ./internal/realaws
+
+docs:
+	scripts/docs.sh write
+
+docs-check:
+	scripts/docs.sh check

@@ -5,6 +5,7 @@
 set -eu
 
 tools=${PREFLIGHT_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/terraform-provider-preflight}
+terraform=terraform=1.15.5
 
 die() {
 	printf '%s\n' "$@" >&2
@@ -57,13 +58,15 @@ for group; do
 	lab)
 		need_namespaces
 		install lab etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3 coredns=1.8.4 \
-			terraform=1.15.5 opentofu=1.11.5 moto=5.1.22 flask flask-cors
+			"$terraform" opentofu=1.11.5 moto=5.1.22 flask flask-cors
 		# The last Kubernetes that mounts Secret tokens by default.
 		install lab-1.20 kubernetes-server=1.20.3
 		;;
 	peers) install peers terraform-provider-aws=6.46.0 terraform-provider-kubernetes=3.1.0 jq ;;
+	# Terraform alone, for what needs no lab and so runs on any system.
+	terraform) install terraform "$terraform" ;;
 	lint) install lint golangci-lint=2.12.2 ;;
 	release) install release goreleaser=2.11.2 ;;
-	*) die "unknown group: $group" "usage: $0 [lab|peers|lint|release]..." ;;
+	*) die "unknown group: $group" "usage: $0 [lab|peers|terraform|lint|release]..." ;;
 	esac
 done
