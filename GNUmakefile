@@ -1,6 +1,6 @@
 # The pinned programs live in a cache outside the checkout.
-TOOLS ?= $(or $(PREFLIGHT_TOOLS),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/terraform-provider-preflight)
-export PREFLIGHT_TOOLS = $(TOOLS)
+TOOLS := $(or $(PREFLIGHT_TOOLS),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/terraform-provider-preflight)
+export PREFLIGHT_TOOLS := $(TOOLS)
 
 BINARY ?= terraform-provider-preflight
 VERSION ?= $(shell scripts/version.sh)
