@@ -121,9 +121,18 @@ func (r Result) RootCodes() []string {
 	return slices.Compact(codes)
 }
 
-// Consequences returns what a finding explains.
+// Consequences returns what a finding explains, each after its own causes.
 func (r Result) Consequences(cause *Finding) []*Finding {
-	return slices.DeleteFunc(slices.Clone(r.Findings), func(f *Finding) bool { return !cause.Explains(f) })
+	explained := slices.DeleteFunc(slices.Clone(r.Findings), func(f *Finding) bool { return !cause.Explains(f) })
+	slices.SortStableFunc(explained, func(a, b *Finding) int { return a.depth() - b.depth() })
+	return explained
+}
+
+func (f *Finding) depth() (deepest int) {
+	for _, cause := range f.Causes {
+		deepest = max(deepest, cause.depth()+1)
+	}
+	return deepest
 }
 
 // First returns the first finding with one of the codes, or nil.

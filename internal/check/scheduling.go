@@ -62,6 +62,7 @@ var fargateTaint = regexp.MustCompile(`had (?:untolerated )?taint \{` + regexp.Q
 
 func (p *pass) unschedulable(w *snapshot.Workload, pod *corev1.Pod, message string) *Finding {
 	message, _, _ = strings.Cut(message, " preemption: ")
+	message = strings.TrimSuffix(message, " no new claims to deallocate,")
 	f := &Finding{
 		Code: PodUnschedulable, Summary: "No node can take " + p.podsOf(w),
 		Evidence: []string{says("The scheduler says", fargateTaint.ReplaceAllString(message, "belong to a Fargate pod"))},
