@@ -125,6 +125,7 @@ func (p *pass) coreDNSToken(pod *corev1.Pod) {
 	token := p.Tokens[secret.String()]
 	p.wish(token.Source)
 	account := snapshot.Find(p.ServiceAccounts, pod.Namespace, cmp.Or(pod.Spec.ServiceAccountName, "default"))
+	before := p.CrashLogs[snapshot.RefOf("Pod", pod).String()].Value
 	switch log, started := p.logOf(pod), p.DNS.Status(pod).State.Running != nil; {
 	case token.Value.Rejected, token.Value.Empty:
 		f.Evidence = []string{says(fmt.Sprintf("TokenReview refuses the token in %s", secret), cmp.Or(token.Value.Reason, "it is empty"))}
@@ -135,6 +136,9 @@ func (p *pass) coreDNSToken(pod *corev1.Pod) {
 		f.Evidence = []string{fmt.Sprintf("Pod %s was made before the token in %s was reissued.", pod.Name, secret)}
 	case log.Fault == coredns.Unauthorized:
 		f.Evidence = []string{says("The log of pod "+pod.Name+" says", log.FaultText)}
+	case started && !snapshot.PodReady(pod) && log.Waiting && log.Fault == "" && before.Fault == coredns.Unauthorized:
+		// A restart keeps the pod's token, and some versions say nothing of a 401 at start-up.
+		f.Evidence = []string{says("Before its last restart, the log of pod "+pod.Name+" said", before.FaultText)}
 	case started && account != nil && secret.Name == "" && account.CreationTimestamp.After(p.DNS.Status(pod).State.Running.StartedAt.Time) &&
 		!p.older(pod.CreationTimestamp.Time, boundTokenLife):
 		f.Evidence = []string{fmt.Sprintf("The service account was made again after pod %s got its token.", pod.Name)}
