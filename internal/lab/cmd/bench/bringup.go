@@ -1,0 +1,116 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"terraform-provider-preflight/internal/lab"
+	"terraform-provider-preflight/internal/lab/cloud"
+	"terraform-provider-preflight/internal/lab/scenario"
+)
+
+const podStart = 2 * time.Second
+
+const profileArguments = `
+  cluster_name           = %q
+  fargate_profile_name   = "dns"
+  pod_execution_role_arn = %q
+  subnet_ids             = [%q]
+  selector {
+    namespace = "kube-system"
+    labels    = { k8s-app = "kube-dns" }
+  }
+`
+
+func profileOf(l *lab.Lab) string {
+	return fmt.Sprintf(profileArguments, l.ClusterName, l.RoleARN, l.VPC.PrivateSubnets[0])
+}
+
+func ourModule(l *lab.Lab) string {
+	return lab.RequiredProviders + l.User.Provider() + `
+resource "preflight_fargate_profile" "dns" {` + profileOf(l) + `}
+resource "preflight_coredns" "this" {
+  cluster_name = preflight_fargate_profile.dns.cluster_name
+  compute_type = "fargate"
+}
+resource "preflight_gate" "ready" {
+  cluster_name = preflight_coredns.this.cluster_name
+  stable_for   = "0s"
+}`
+}
+
+func peerModule(l *lab.Lab) string {
+	return `provider "aws" {` + "\n" + l.User.AWSArguments() + `
+}
+resource "aws_eks_fargate_profile" "dns" {` + profileOf(l) + `}
+resource "terraform_data" "coredns" {
+  depends_on = [aws_eks_fargate_profile.dns]
+  provisioner "local-exec" {
+    environment = { KUBECONFIG = "` + l.User.Kubeconfig + `" }
+    command     = <<-EOT
+      set -e
+      kubectl -n kube-system patch deployment coredns --type merge -p '{"spec":{"template":{"metadata":{"annotations":{"eks.amazonaws.com/compute-type":null}}}}}'
+      kubectl -n kube-system rollout restart deployment coredns
+      kubectl -n kube-system rollout status deployment coredns
+    EOT
+  }
+}`
+}
+
+// bringUp also tries times off the whole second: we poll once a second, so whole
+// ones are our best case.
+func bringUp(ctx context.Context) ([]figure, error) {
+	var figures []figure
+	for _, offset := range []time.Duration{0, 500 * time.Millisecond} {
+		var ours, peer float64
+		for _, s := range []time.Duration{8, 17, 26} {
+			profileTime := s*time.Second + offset
+			a, errA := overhead(ctx, profileTime, ourModule)
+			b, errB := overhead(ctx, profileTime, peerModule)
+			if err := errors.Join(errA, errB); err != nil {
+				return figures, err
+			}
+			note("  a profile of %s: ours %.2f s, peer %.2f s", profileTime, a, b)
+			ours, peer = ours+a, peer+b
+		}
+		what := "Bring-up overhead, profiles of 8, 17 and 26 s"
+		if offset > 0 {
+			what = "  with each profile 0.5 s slower"
+		}
+		figures = append(figures, figure{what, seconds(ours), seconds(peer), ratio(ours / peer), "0.33×", ours <= peer/3})
+	}
+	return figures, nil
+}
+
+// overhead is the time from CreateFargateProfile to the end of apply, less what
+// the stand-in spends on the profile and on one round of pods.
+func overhead(ctx context.Context, profileTime time.Duration, module func(*lab.Lab) string) (_ float64, err error) {
+	s, _ := scenario.Get("fargate-only-ec2")
+	s.Options.Direct, s.Options.Settings.ProfileCreate, s.Options.Settings.PodStart = true, profileTime, podStart
+	l, err := s.New(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, l.Close()) }()
+	w := &lab.Workdir{}
+	if w.Dir, err = os.MkdirTemp("", "bench"); err != nil {
+		return 0, err
+	}
+	if err := w.Write("main.tf", module(l)); err != nil {
+		return 0, err
+	}
+	if _, err := w.Apply(ctx); err != nil {
+		return 0, err
+	}
+	ended := time.Now()
+	if _, err := l.QueryDNS(ctx, lab.APIServiceName); err != nil {
+		return 0, fmt.Errorf("apply ended before DNS worked: %w", err)
+	}
+	calls := l.AWS.Calls()
+	created := calls[slices.IndexFunc(calls, func(c cloud.Call) bool { return c.Action == "eks:CreateFargateProfile" })].Time
+	return (ended.Sub(created) - profileTime - podStart).Seconds(), nil
+}
