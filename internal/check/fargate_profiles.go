@@ -47,7 +47,9 @@ func (p *pass) heldUpBy(profile fargate.Profile) []snapshot.Ref {
 		return []snapshot.Ref{profileRef(profile.Name)}
 	}
 	its := func(pod *corev1.Pod) bool { return pod.Labels[fargate.ProfileLabel] == profile.Name }
-	works := slices.ContainsFunc(p.Pods.Items, func(pod *corev1.Pod) bool { return its(pod) && pod.Status.Phase == corev1.PodRunning })
+	works := slices.ContainsFunc(p.Pods.Items, func(pod *corev1.Pod) bool {
+		return its(pod) && pod.Status.Phase == corev1.PodRunning && p.InSight(pod.Namespace)
+	})
 	var victims []snapshot.Ref
 	for _, w := range p.Workloads {
 		unplaced := slices.ContainsFunc(w.Pods, func(pod *corev1.Pod) bool { return its(pod) && pod.Spec.NodeName == "" })
@@ -78,7 +80,8 @@ func (p *pass) shadowed(profile fargate.Profile) {
 
 func (p *pass) fargateLogging() {
 	if slices.ContainsFunc(p.Pods.Items, func(pod *corev1.Pod) bool {
-		return snapshot.OnFargate(pod) && (containsAny(pod.Annotations["Logging"], "LoggingDisabled") || p.PodEvent(pod, "LoggingDisabled") != "")
+		return snapshot.OnFargate(pod) && p.InSight(pod.Namespace) &&
+			(containsAny(pod.Annotations["Logging"], "LoggingDisabled") || p.PodEvent(pod, "LoggingDisabled") != "")
 	}) {
 		p.report(Finding{
 			Code: FargateLoggingDisabled, Severity: Info, Object: snapshot.Ref{Kind: "ConfigMap", Namespace: "aws-observability", Name: "aws-logging"},

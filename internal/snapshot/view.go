@@ -20,7 +20,7 @@ type View struct {
 	Scope Scope
 	// Patterns are the namespaces whose workloads count.
 	Patterns []string
-	// Workloads are all that the snapshot has, in or out of scope, sorted.
+	// Workloads are those in sight, sorted.
 	Workloads []*Workload
 	DNS       DNS
 
@@ -43,11 +43,18 @@ func NewView(s *Snapshot, scope Scope) *View {
 	}
 	v.Workloads = workloads(s)
 	v.DNS = v.findDNS()
+	v.Workloads = slices.DeleteFunc(v.Workloads, func(w *Workload) bool { return !v.InSight(w.Namespace) })
 	return v
 }
 
 // InScope reports whether a namespace's workloads count.
 func (v *View) InScope(namespace string) bool { return glob.MatchAny(v.Patterns, namespace) }
+
+// InSight reports whether a namespace is read for this scope. Checks look no
+// further, so that a snapshot that holds more gives the same answer.
+func (v *View) InSight(namespace string) bool {
+	return v.InScope(namespace) || v.Scope.DNS && namespace == v.DNS.Namespace || namespace == PolicyControllerNamespace
+}
 
 // Node returns the named node, or nil.
 func (v *View) Node(name string) *corev1.Node { return v.nodes[name] }
