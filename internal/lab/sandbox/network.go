@@ -9,6 +9,7 @@ import (
 
 	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netns"
+	"golang.org/x/sys/unix"
 )
 
 // Unreachable is an address that drops every packet, as a private endpoint
@@ -155,8 +156,19 @@ func (p *PodNetwork) Close() {
 func onOwnThread(f func() error) error {
 	done := make(chan error)
 	go func() {
-		runtime.LockOSThread() // Never unlocked: the thread ends with the goroutine.
-		done <- f()
+		runtime.LockOSThread()
+		if threadHasChildren() {
+			// Its end would kill a child that asked for Pdeathsig, as the Terraform
+			// of terraform-plugin-testing does. While it is held, another is chosen.
+			defer runtime.UnlockOSThread()
+			done <- onOwnThread(f)
+			return
+		}
+		done <- f() // Never unlocked: the thread ends with the goroutine.
 	}()
 	return <-done
+}
+
+func threadHasChildren() bool {
+	return unix.Waitid(unix.P_ALL, 0, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WNOTHREAD, nil) == nil
 }
