@@ -1,7 +1,7 @@
 # Cluster-wide. What depends on this resource starts only once the API server
 # allows the service account each of these verbs.
 resource "preflight_rbac" "metrics" {
-  cluster_name = aws_eks_cluster.this.id
+  cluster_name = var.cluster_name
   name         = "metrics-reader"
 
   subject {
@@ -24,7 +24,7 @@ resource "preflight_rbac" "metrics" {
 
 # In one namespace.
 resource "preflight_rbac" "deployers" {
-  cluster_name = aws_eks_cluster.this.id
+  cluster_name = var.cluster_name
   name         = "deployers"
   namespace    = "shop"
 

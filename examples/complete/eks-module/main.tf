@@ -1,0 +1,34 @@
+# Beside terraform-aws-modules/eks, with CoreDNS as a managed add-on.
+
+terraform {
+  required_providers {
+    aws       = { source = "hashicorp/aws", version = "~> 6.28" }
+    preflight = { source = "terraform.local/local/preflight" }
+  }
+}
+
+module "eks" {
+  source  = "terraform-aws-modules/eks/aws"
+  version = "~> 21.19"
+
+  name                                     = var.cluster_name
+  vpc_id                                   = var.vpc_id
+  subnet_ids                               = var.subnet_ids
+  endpoint_public_access                   = true
+  enable_cluster_creator_admin_permissions = true
+
+  addons = {
+    coredns = { configuration_values = jsonencode({ computeType = "Fargate" }) }
+  }
+}
+
+# No depends_on = [module.eks] here: aws_eks_addon waits until CoreDNS runs, and
+# CoreDNS does not run until this module has done its work.
+module "dns" {
+  source = "../../../modules/fargate-dns"
+
+  cluster_name           = module.eks.cluster_name
+  pod_execution_role_arn = var.pod_execution_role_arn
+  subnet_ids             = var.subnet_ids
+  triggers               = { version = module.eks.cluster_version }
+}

@@ -1,0 +1,4 @@
+variable "kubeconfig" {
+  description = "Path of the kubeconfig that the installer wrote."
+  type        = string
+}

@@ -1,0 +1,21 @@
+# Every plan warns of an unhealthy cluster, with the cause and the fix. A failed
+# check stops nothing; a postcondition would.
+
+terraform {
+  required_providers {
+    preflight = { source = "terraform.local/local/preflight" }
+  }
+}
+
+provider "preflight" {
+  kubernetes = { config_path = var.kubeconfig }
+}
+
+check "cluster_health" {
+  data "preflight_diagnosis" "this" {}
+
+  assert {
+    condition     = data.preflight_diagnosis.this.healthy
+    error_message = data.preflight_diagnosis.this.report
+  }
+}

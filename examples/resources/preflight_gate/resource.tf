@@ -1,0 +1,35 @@
+# With no other argument: the API, nodes, DNS and the workloads of kube-system.
+resource "preflight_gate" "ready" {
+  cluster_name = var.cluster_name
+}
+
+# What one application needs of the cluster.
+resource "preflight_gate" "platform" {
+  cluster_name = var.cluster_name
+  namespaces   = ["kube-*", "karpenter"]
+  ignore       = ["workload_not_ready:kube-system/metrics-*"]
+  min_nodes    = 2
+  resolve      = ["kube-dns.kube-system"]
+  timeout      = "10m"
+
+  wait_for {
+    api_version = "apiextensions.k8s.io/v1"
+    kind        = "CustomResourceDefinition"
+    name        = "nodepools.karpenter.sh"
+    condition   = "Established"
+  }
+
+  wait_for {
+    api_version = "apps/v1"
+    kind        = "Deployment"
+    namespace   = "kube-system"
+    name        = "coredns"
+    expression  = "object.status.readyReplicas >= 2"
+  }
+
+  can_i {
+    verb     = "create"
+    group    = "apps"
+    resource = "deployments"
+  }
+}
