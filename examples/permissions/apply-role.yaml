@@ -1,0 +1,45 @@
+# What repairs need, on top of preflight-plan. Each group of rules serves one
+# feature, and can go if you do not use it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: preflight-apply
+rules:
+  # preflight_coredns: the rollout, and pods that missed their profile.
+  - apiGroups: [apps]
+    resources: [daemonsets, deployments]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [delete]
+  # ensure_rbac and preflight_rbac. Kubernetes lets an identity grant only what
+  # it has itself, and preflight-plan has all that CoreDNS needs.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterrolebindings, clusterroles, rolebindings, roles]
+    verbs: [create, update, delete]
+  # renew_token, only where pods mount Secret tokens (the default before
+  # Kubernetes 1.21). A plan needs the get and the review to see a rejected one.
+  # Prefer a Role in the DNS namespace for the Secrets.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, patch]
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  # drain_on_delete.
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  # retry_stalled. drain_on_delete also needs the get.
+  - apiGroups: [apps]
+    resources: [daemonsets, replicasets, statefulsets]
+    verbs: [get, patch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, patch]
+  # retry_stalled's dry run. These accounts may create any pod. Without this
+  # rule, a controller is woken when the cause of its refusal is seen to change.
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    resourceNames: [daemon-set-controller, job-controller, replicaset-controller, statefulset-controller]
+    verbs: [impersonate]
