@@ -111,8 +111,8 @@ func (l *Lab) topUpEvents(ctx context.Context, namespace string, want int) error
 			ObjectMeta:     metav1.ObjectMeta{Name: fmt.Sprintf("%s.%x", pod.Name, i)},
 			InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: namespace, Name: pod.Name, UID: pod.UID},
 			Source:         corev1.EventSource{Component: "kubelet", Host: pod.Spec.NodeName},
-			Type:           corev1.EventTypeNormal, Reason: "Pulled", Count: 1, FirstTimestamp: now, LastTimestamp: now,
-			Message: fmt.Sprintf("Container image %q already present on machine", pod.Spec.Containers[0].Image),
+			Type:           corev1.EventTypeWarning, Reason: "Unhealthy", Count: 1, FirstTimestamp: now, LastTimestamp: now,
+			Message: fmt.Sprintf("Readiness probe failed: dial tcp %s:8080: connect: connection refused", pod.Status.PodIP),
 		}
 		group.Go(func() error { _, err := client.Create(ctx, event, metav1.CreateOptions{}); return err })
 	}
