@@ -13,6 +13,8 @@ var (
 	// podNetwork is the CNI, and serviceNetwork is kube-proxy.
 	podNetwork     = snapshot.Ref{Kind: "topic", Name: "pod network"}
 	serviceNetwork = snapshot.Ref{Kind: "topic", Name: "service network"}
+	// cloudController initialises new nodes.
+	cloudController = snapshot.Ref{Kind: "topic", Name: "cloud controller"}
 	// allocation is OpenShift's handing out of UID ranges.
 	allocation = snapshot.Ref{Kind: "topic", Name: "allocation"}
 	// release is the whole of an OpenShift version.
@@ -53,12 +55,13 @@ var (
 // are circular, as with a webhook that blocks its own pods, the earlier edge wins.
 var edges = []struct{ causes, effects []Code }{
 	{slices.Concat(refusals, placement, podFaults, accountFaults, coreDNSFaults, nodeFaults, []Code{AddonConfigConflict, PermissionMissing}), unready},
-	{coreDNSFaults, []Code{ContainerCrashing, DNSQueryFailed}},
+	{coreDNSFaults, []Code{DNSQueryFailed}},
+	{[]Code{CoreDNSLoop, CoreDNSConfigInvalid, CoreDNSAPIUnreachable, CoreDNSTokenRejected}, []Code{ContainerCrashing}},
 	{accountFaults, []Code{FargateProvisioningTimeout, FargateQuotaReached, FargateProfileNotActive, ImagePullFailed}},
 	{[]Code{AddonConfigConflict}, []Code{FargatePinnedToEC2, FargatePodPredatesProfile, DNSMissing, AddonDegraded}},
 	{[]Code{FargateProfileNotActive, FargateNoProfile, PermissionMissing}, []Code{FargatePinnedToEC2, PodUnschedulable}},
 
-	{slices.Concat(podFaults, refusals), []Code{CNINotReady}},
+	{slices.Concat(podFaults, refusals), []Code{CNINotReady, NodeUninitialized}},
 	{[]Code{CNINotReady, NodeUninitialized}, []Code{NodeNotReady, NodeGroupFailed}},
 	{nodeFaults, []Code{TooFewNodes, PodUnschedulable, PodSandboxFailed}},
 
@@ -73,6 +76,7 @@ var edges = []struct{ causes, effects []Code }{
 	{[]Code{DNSMissing}, []Code{DNSServiceBroken, AddonDegraded}},
 	{[]Code{DNSServiceBroken}, []Code{DNSQueryFailed}},
 	{[]Code{APIServiceUnavailable}, slices.Concat(operatorFaults, []Code{OpenShiftAPIMissing, ConditionNotMet})},
+	{[]Code{SCCNamespaceUnallocated}, operatorFaults},
 	{[]Code{CRDNotEstablished}, []Code{ConditionNotMet}},
 	{[]Code{OpenShiftOperatorUnavailable, OpenShiftOperatorDegraded}, []Code{OpenShiftOperatorDegraded, OpenShiftVersionFailing}},
 }
@@ -116,11 +120,13 @@ func link(findings []*Finding) {
 
 // promote makes an error of whatever explains one. So a Pending pod, a NotReady
 // node or a subnet blocks exactly when something that matters is down for it.
-func promote(findings []*Finding) {
+func promote(findings []*Finding, ignored func(*Finding) bool) {
 	var raise func(*Finding)
 	raise = func(f *Finding) {
 		for _, cause := range f.Causes {
-			if cause.Severity != Error {
+			// A workload that the user has excused is no reason to wait for its node.
+			excused := slices.Contains(nodeFaults, cause.Code) && slices.Contains(unready, f.Code) && ignored(f)
+			if cause.Severity != Error && !excused {
 				cause.Severity = Error
 				raise(cause)
 			}

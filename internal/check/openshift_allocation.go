@@ -49,6 +49,7 @@ func checkAllocation(p *pass) {
 			continue
 		}
 		f := p.report(unallocated(ns.Name))
+		f.affects = append(f.affects, workOf(ns.Name))
 		f.Evidence = append(f.Evidence, fmt.Sprintf("It lacks the annotation %s.", join(missing, " and ")))
 		// Pods that were let in show that admission does not insist on it.
 		if !slices.ContainsFunc(p.Pods.Items, func(pod *corev1.Pod) bool { return pod.Namespace == ns.Name }) {

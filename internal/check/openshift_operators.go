@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"terraform-provider-preflight/internal/snapshot"
 )
@@ -27,7 +28,7 @@ func checkOperators(p *pass) {
 	operatorsWell := len(p.findings) == before
 	for _, version := range p.ClusterVersions.Items {
 		f := Finding{
-			Severity: Error, Object: snapshot.RefOf("ClusterVersion", version), about: []snapshot.Ref{release},
+			Severity: Error, Object: snapshot.RefOf("ClusterVersion", version), about: p.releaseParts(),
 			Remedy: "see what the release waits for: oc adm upgrade",
 		}
 		switch failing, available := version.Condition("Failing"), version.Condition("Available"); {
@@ -42,6 +43,18 @@ func checkOperators(p *pass) {
 		}
 		p.report(f)
 	}
+}
+
+// releaseParts returns what a release waits for: its operators, and whatever runs
+// in its namespaces.
+func (p *pass) releaseParts() []snapshot.Ref {
+	parts := []snapshot.Ref{release}
+	for _, ns := range p.Namespaces.Items {
+		if strings.HasPrefix(ns.Name, "openshift-") {
+			parts = append(parts, workOf(ns.Name))
+		}
+	}
+	return parts
 }
 
 func conditionText(c snapshot.Condition) string { return says(cmp.Or(c.Reason, c.Type), c.Message) }
