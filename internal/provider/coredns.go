@@ -111,7 +111,7 @@ func (r *coreDNSResource) Create(ctx context.Context, req resource.CreateRequest
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
-	outcome, changes := r.mend(ctx, m.target(), m.mendModel, logProgress(ctx), &resp.Diagnostics)
+	outcome, changes := r.mend(ctx, m.target(), r.asWritten(m.mendModel), logProgress(ctx), &resp.Diagnostics)
 	if resp.Diagnostics.HasError() {
 		return
 	}
@@ -144,7 +144,7 @@ func (r *coreDNSResource) Read(ctx context.Context, req resource.ReadRequest, re
 }
 
 func (r *coreDNSResource) drift(ctx context.Context, m coreDNSModel) ([]string, error) {
-	drift, result, err := repair.Drift(ctx, r.connector, m.target(), m.want())
+	drift, result, err := repair.Drift(ctx, r.connector, m.target(), r.asWritten(m.mendModel).want())
 	if err != nil || len(result.Gaps) == 0 {
 		return drift, err
 	}
@@ -162,7 +162,7 @@ func (r *coreDNSResource) Update(ctx context.Context, req resource.UpdateRequest
 		return
 	}
 	if plan.Revision.IsUnknown() {
-		outcome, changes := r.mend(ctx, plan.target(), plan.mendModel, logProgress(ctx), &resp.Diagnostics)
+		outcome, changes := r.mend(ctx, plan.target(), r.asWritten(plan.mendModel), logProgress(ctx), &resp.Diagnostics)
 		if len(changes) > 0 {
 			state.Changes, state.Revision = stringList(changes), types.StringValue(rand.Text())
 		}

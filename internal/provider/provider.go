@@ -39,7 +39,7 @@ func (p *preflight) Schema(_ context.Context, _ provider.SchemaRequest, resp *pr
 
 // Configure does no I/O: the cluster may not exist until later in this apply.
 func (p *preflight) Configure(ctx context.Context, req provider.ConfigureRequest, resp *provider.ConfigureResponse) {
-	s := &settings{}
+	s := &settings{underPulumi: req.TerraformVersion == pulumiBridge}
 	resp.ResourceData, resp.DataSourceData, resp.ActionData = s, s, s
 	if !req.Config.Raw.IsFullyKnown() {
 		return

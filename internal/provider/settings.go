@@ -16,6 +16,7 @@ type settings struct {
 	// connector is nil while the block has values that are not known yet.
 	connector   *cluster.Connector
 	defaultTags map[string]string
+	underPulumi bool
 }
 
 // unknown reports whether the provider's configuration has yet to be decided.
