@@ -26,7 +26,7 @@ func (p *pass) conclude() Result {
 		return cmp.Or(position[a.Code]-position[b.Code], snapshot.CompareRefs(a.Object, b.Object))
 	})
 	link(p.findings)
-	promote(p.findings)
+	promote(p.findings, p.selection.ignores)
 	r.Findings = p.selected()
 	p.applyIgnore(r.Findings)
 	slices.SortStableFunc(r.Findings, func(a, b *Finding) int { return rank(a) - rank(b) })

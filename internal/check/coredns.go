@@ -35,7 +35,9 @@ func (p *pass) checkCoreDNS() {
 		p.coreDNSToken(pod)
 		p.coreDNSNetwork(pod)
 	}
-	explained := slices.ContainsFunc(p.findings[before:], func(f *Finding) bool { return f.Severity == Error || f.Code == CoreDNSAPIUnreachable })
+	explained := slices.ContainsFunc(p.findings[before:], func(f *Finding) bool {
+		return f.Severity == Error || f.Code == CoreDNSAPIUnreachable || f.Code == CoreDNSReadyPluginMissing
+	})
 	for _, pod := range p.dnsPods() {
 		if !explained {
 			p.coreDNSSync(pod)

@@ -25,19 +25,20 @@ func (p *pass) corefile() {
 		p.need(DNS, p.ConfigMaps.In(d.Namespace), "ConfigMaps of "+d.Namespace)
 	}
 	var said coredns.Log
-	crashing := false
+	// refusing pods end as CoreDNS does when it will not load a Corefile.
+	crashing, refusing := false, false
 	for _, pod := range p.dnsPods() {
 		said.ConfigError = cmp.Or(said.ConfigError, p.logOf(pod).ConfigError)
 		if crash := p.lastCrash(d.Status(pod)); crash != nil {
 			fact := p.CrashLogs[snapshot.RefOf("Pod", pod).String()]
 			p.wish(fact.Source)
 			last := coredns.ReadLog(crash.Message)
-			crashing = true
+			crashing, refusing = true, refusing || crash.ExitCode == 1
 			said.Loop = cmp.Or(said.Loop, fact.Value.Loop, last.Loop)
 			said.ConfigError = cmp.Or(said.ConfigError, fact.Value.ConfigError, last.ConfigError)
 		}
 	}
-	if p.configMistake(said.ConfigError, crashing) {
+	if p.configMistake(said.ConfigError, refusing && said.Loop == "") {
 		return
 	}
 	p.forwardingLoop(said.Loop, crashing)
@@ -56,7 +57,7 @@ func (p *pass) editCorefile() string {
 var unknownDirective = regexp.MustCompile(`Unknown directive '([^']*)'`)
 
 // configMistake reports whether it found one that stops CoreDNS.
-func (p *pass) configMistake(logged string, crashing bool) bool {
+func (p *pass) configMistake(logged string, refusing bool) bool {
 	d := p.DNS
 	f := Finding{
 		Code: CoreDNSConfigInvalid, Severity: Error, NeedsAction: true,
@@ -68,7 +69,7 @@ func (p *pass) configMistake(logged string, crashing bool) bool {
 			logged = ""
 		}
 		for _, mistake := range d.Corefile.Mistakes(d.Build) {
-			if mistake.Certain || logged != "" || crashing {
+			if mistake.Certain || logged != "" || refusing {
 				f.Evidence = append(f.Evidence, fmt.Sprintf("Line %d, %q, %s.", mistake.Line, mistake.Text, mistake.Why))
 			}
 		}
@@ -81,7 +82,7 @@ func (p *pass) configMistake(logged string, crashing bool) bool {
 		return false
 	}
 	f.Evidence = append(f.Evidence, says("CoreDNS says", logged))
-	if !crashing && f.Severity == Error && d.Workload.Available > 0 {
+	if !refusing && f.Severity == Error && d.Workload.Available > 0 {
 		f.Evidence = append(f.Evidence, "The running pods still serve the Corefile from before; none could start now.")
 	}
 	p.dnsFinding(f)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -100,7 +101,8 @@ func (p *pass) unmapped(profile *fargate.Profile) bool {
 	}
 	auth := snapshot.Find(p.ConfigMaps, metav1.NamespaceSystem, "aws-auth")
 	// The mapping has the role without its path.
-	return auth != nil && !strings.Contains(auth.Data["mapRoles"], profile.RoleARN[strings.LastIndex(profile.RoleARN, "/")+1:])
+	name := profile.RoleARN[strings.LastIndex(profile.RoleARN, "/")+1:]
+	return auth != nil && !regexp.MustCompile(`(?i)/`+regexp.QuoteMeta(strings.ToValidUTF8(name, ""))+`(?:[^\w+=.@-]|$)`).MatchString(auth.Data["mapRoles"])
 }
 
 func roleUnmapped(name string, profile *fargate.Profile, evidence []string) *Finding {

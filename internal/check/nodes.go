@@ -61,6 +61,7 @@ func (p *pass) countNodes(podsWaiting bool) bool {
 	default:
 		return false
 	}
+	f.affects = append(f.affects, shortage)
 	if p.fleet.fargateNodes > 0 {
 		f.Evidence = append(f.Evidence, "Fargate nodes do not count: each runs only its own pod.")
 	}
@@ -96,7 +97,7 @@ func (p *pass) troubledNodes(code Code, lacking []snapshot.Ref, stranded bool) {
 	notReady.Summary, notReady.Remedy = "Nodes are not ready for pods", "wait for them to join, or look at the kubelet: "+kubectl("describe", first)
 	switch {
 	case code == NodeUninitialized:
-		f.Summary, f.NeedsAction = "The cloud provider has not initialised the nodes", true
+		f.Summary, f.NeedsAction, f.about = "The cloud provider has not initialised the nodes", true, []snapshot.Ref{cloudController}
 		f.Evidence = append(f.Evidence, "They have the taint "+uninitializedTaint+".")
 		f.Remedy = "install the cloud controller manager, with a toleration for that taint, or look at its log."
 	case code == CNINotReady:
@@ -107,7 +108,7 @@ func (p *pass) troubledNodes(code Code, lacking []snapshot.Ref, stranded bool) {
 		notReady.Summary, notReady.Remedy = "Nodes are cordoned", "when their maintenance is over: kubectl uncordon "+word(first.Name)
 	}
 	if code != NodeNotReady {
-		f.affects, notReady.affects = append(f.affects, first), nil
+		f.affects, notReady.affects = append(f.affects, f.members...), nil
 		p.report(f)
 	}
 	p.report(notReady)

@@ -22,6 +22,13 @@ func (p *pass) podCause(w *snapshot.Workload, pod *corev1.Pod) *Finding {
 	if pod.Spec.NodeName == "" || rejectedByFargateNode(pod) {
 		return p.placementCause(w, pod)
 	}
+	if w.Kind == "Job" && len(pod.Status.ContainerStatuses) > 0 && !slices.ContainsFunc(pod.Status.ContainerStatuses,
+		func(s corev1.ContainerStatus) bool {
+			return s.State.Terminated == nil || s.State.Terminated.ExitCode != 0
+		}) {
+		// Its work is done, and the kubelet is killing its sidecars.
+		return nil
+	}
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if f := cmp.Or(p.waitingCause(w, pod, status), p.crashCause(w, pod, status)); f != nil {
 			return f

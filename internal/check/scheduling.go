@@ -68,8 +68,8 @@ func (p *pass) unschedulable(w *snapshot.Workload, pod *corev1.Pod, message stri
 		Evidence: []string{says("The scheduler says", fargateTaint.ReplaceAllString(message, "belong to a Fargate pod"))},
 		Remedy:   "add nodes that fit the pod, or relax its requests, selector or affinity.",
 	}
-	if len(p.fleet.usable) == 0 && !isKarpenter(w) {
-		f.about = []snapshot.Ref{capacity}
+	if f.about = []snapshot.Ref{shortage}; len(p.fleet.usable) == 0 {
+		f.about = append(f.about, capacity)
 	}
 	switch taints := p.blockingTaints(pod); {
 	case len(p.fleet.machines) == 0 && p.fleet.provisioner != "":

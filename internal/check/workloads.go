@@ -64,7 +64,9 @@ func (p *pass) judgeWorkload(w *snapshot.Workload) {
 		case pod.Status.Phase == corev1.PodPending, w == p.DNS.Workload && p.justStarted(pod):
 			t.starting++
 		}
-		if w.Kind == "DaemonSet" && p.fleet.excuses(p.Node(snapshot.NodeOf(pod))) {
+	}
+	for _, pod := range slices.Concat(w.Pods, w.Terminating) {
+		if w.PerNode() && !snapshot.PodReady(pod) && p.fleet.excuses(p.Node(snapshot.NodeOf(pod))) {
 			t.excused++
 		}
 	}
@@ -80,7 +82,7 @@ func (p *pass) judgeWorkload(w *snapshot.Workload) {
 	serving := w.Serving || w.Available > 0 && w == p.DNS.Workload
 	switch {
 	case w.RolledOut && w.Available >= w.Desired:
-	case w.Observed && w.Kind == "DaemonSet" && w.Available+t.excused >= w.Desired && w.Updated+p.fleet.excused() >= w.Desired,
+	case w.Observed && w.PerNode() && w.Available+t.excused >= w.Desired && w.Updated+p.fleet.excused() >= w.Desired,
 		w.RolledOut && serving && (!w.FirstRollout || t.starting == 0):
 		p.reportWorkload(w, WorkloadDegraded)
 	default:
@@ -144,6 +146,8 @@ func infrastructure(w *snapshot.Workload) []snapshot.Ref {
 	switch {
 	case isKarpenter(w):
 		return []snapshot.Ref{capacity}
+	case strings.Contains(w.Name, "cloud-controller-manager"):
+		return []snapshot.Ref{cloudController}
 	case w.Kind != "DaemonSet":
 	case w.Name == "kube-proxy":
 		return []snapshot.Ref{serviceNetwork}

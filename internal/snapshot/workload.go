@@ -24,7 +24,7 @@ type Workload struct {
 	Desired, Available, Updated int
 	// Observed is set once the controller has seen the latest spec.
 	Observed bool
-	// RolledOut is set when every desired pod is of the current revision.
+	// RolledOut is set when the current revision has had every desired pod, and no other has any.
 	RolledOut bool
 	// Serving is set when enough pods are available by the workload's own measure.
 	Serving bool
@@ -35,6 +35,8 @@ type Workload struct {
 	// Pods are the live pods of the current revision, and OldPods those that a
 	// rollout is replacing. FailedPods have ended badly. Each is sorted by name.
 	Pods, OldPods, FailedPods []*corev1.Pod
+	// Terminating are the deleted pods, which a DaemonSet counts until they are gone.
+	Terminating []*corev1.Pod
 	// Controller makes the current pods; it is nil when there is none in sight.
 	Controller *Controller
 }
@@ -51,6 +53,13 @@ type Controller struct {
 
 // AllPods returns the live pods of every revision.
 func (w *Workload) AllPods() []*corev1.Pod { return slices.Concat(w.Pods, w.OldPods) }
+
+// PerNode reports whether the pods belong to their nodes, as a DaemonSet's and
+// static pods do, and so cannot move to another.
+func (w *Workload) PerNode() bool {
+	owner := metav1.GetControllerOfNoCopy(w.Meta)
+	return w.Kind == "DaemonSet" || w.Kind == "Pod" && owner != nil && owner.Kind == "Node"
+}
 
 // SinceRestart returns the Pods that the last rollout restart has not doomed.
 // Unlike a Deployment's, a DaemonSet's Pods are of any revision.
@@ -105,6 +114,7 @@ func workloads(s *Snapshot) []*Workload {
 		slices.SortFunc(w.Pods, byName)
 		slices.SortFunc(w.OldPods, byName)
 		slices.SortFunc(w.FailedPods, byName)
+		slices.SortFunc(w.Terminating, byName)
 	}
 	slices.SortFunc(x.all, func(a, b *Workload) int { return CompareRefs(a.Ref, b.Ref) })
 	return x.all
@@ -152,10 +162,13 @@ func (x *workloadIndex) addReplicaSets(sets []*appsv1.ReplicaSet) {
 }
 
 func (x *workloadIndex) addPod(pod *corev1.Pod) {
+	o := x.ownerOf(pod)
+	if pod.DeletionTimestamp != nil && o.workload != nil {
+		o.workload.Terminating = append(o.workload.Terminating, pod)
+	}
 	if pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded {
 		return
 	}
-	o := x.ownerOf(pod)
 	if ref := metav1.GetControllerOfNoCopy(pod); o.workload == nil && ref != nil && ref.Kind == "ReplicaSet" {
 		// The ReplicaSet was not read, but its name is the Deployment's and a hash.
 		name := strings.TrimSuffix(ref.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
@@ -197,7 +210,10 @@ func deployment(d *appsv1.Deployment) *Workload {
 		case appsv1.DeploymentAvailable:
 			w.Serving = w.Serving && c.Status == corev1.ConditionTrue
 		case appsv1.DeploymentProgressing:
-			w.FirstRollout = c.Status == corev1.ConditionTrue && c.Reason != "NewReplicaSetAvailable"
+			finished := c.Reason == "NewReplicaSetAvailable"
+			w.FirstRollout = c.Status == corev1.ConditionTrue && !finished
+			// Pods that are lost or added later do not undo a rollout.
+			w.RolledOut = w.RolledOut || finished && w.Observed && status.Replicas > 0 && status.Replicas == status.UpdatedReplicas
 		}
 	}
 	return w
