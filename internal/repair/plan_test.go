@@ -1,0 +1,188 @@
+package repair
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+
+	"terraform-provider-preflight/internal/check"
+	"terraform-provider-preflight/internal/fargate"
+	"terraform-provider-preflight/internal/snapshot"
+	st "terraform-provider-preflight/internal/snapshot/snapshottest"
+)
+
+func planOf(c *st.Cluster, want Want) Plan {
+	view := snapshot.NewView(c.Build(), want.Selection().Scope())
+	return PlanFor(view, check.Run(view, want.Selection()), want)
+}
+
+func dnsProfile(c *st.Cluster)     { c.AddProfile("dns", st.System) }
+func pinToEC2(c *st.Cluster)       { c.PinDNS(EC2) }
+func rejectedSecret(c *st.Cluster) { c.UseSecretToken(snapshot.Token{Rejected: true}) }
+func rejectedBound(c *st.Cluster)  { c.Log(time.Second, "Failed to list *v1.Service: Unauthorized") }
+func pause(c *st.Cluster)          { c.DNS.Paused = true }
+
+func managed(status ekstypes.AddonStatus, computeType string) func(*st.Cluster) {
+	return func(c *st.Cluster) {
+		c.EKS.Addon.Value = &snapshot.Addon{Status: status, ComputeType: computeType, Configuration: "replicaCount: 3"}
+	}
+}
+
+func TestPlanFor(t *testing.T) {
+	type changes = []func(*st.Cluster)
+	mend := Want{EnsureRBAC: true, RenewToken: true}
+	toFargate, toEC2 := Want{ComputeType: Fargate, EnsureRBAC: true, RenewToken: true}, Want{ComputeType: EC2}
+	const (
+		misplaced = "the pods are not on Fargate"
+		stale     = "the pods hold a rejected token"
+		addon     = "the managed add-on's computeType is not fargate"
+	)
+	for name, c := range map[string]struct {
+		on      func() *st.Cluster
+		changes changes
+		want    Want
+		drift   []string
+		// blocker is its code, and says is in its remedy.
+		blocker check.Code
+		says    string
+	}{
+		"healthy":            {on: st.Kubeadm, want: mend},
+		"healthy on Fargate": {on: st.Fargate, want: toFargate},
+		"placement unset":    {on: st.BareEKS, changes: changes{dnsProfile, pinToEC2}, want: mend},
+		"no DNS":             {on: st.Empty, want: toFargate},
+		"crashing pods":      {on: st.Kubeadm, changes: changes{func(c *st.Cluster) { c.DNS.Set(st.Crashing(1, "Error")) }}, want: mend},
+		"unsynced pods":      {on: st.Kubeadm, changes: changes{func(c *st.Cluster) { c.DNS.Set(st.Unready(time.Hour)) }}, want: mend},
+
+		"a missing rule": {
+			on: st.Kubeadm, changes: changes{(*st.Cluster).DropSliceRule}, want: mend,
+			drift: []string{"ServiceAccount kube-system/coredns may not list endpointslices.discovery.k8s.io, watch endpointslices.discovery.k8s.io"},
+		},
+		"repairs turned off": {on: st.Kubeadm, changes: changes{(*st.Cluster).DropSliceRule, rejectedSecret}},
+		"roles not readable": {on: st.Kubeadm, changes: changes{func(c *st.Cluster) { c.ClusterRoles.Sources = nil }}, want: mend},
+		"a bound token":      {on: st.Kubeadm, changes: changes{rejectedBound}, want: mend, drift: []string{stale}},
+		"a Secret token":     {on: st.Kubeadm, changes: changes{rejectedSecret}, want: mend, drift: []string{"the API server rejects the token in Secret kube-system/coredns-token-x7k2p", stale}},
+		"a sound Secret is not touched": {
+			on: st.Kubeadm, changes: changes{func(c *st.Cluster) { c.UseSecretToken(snapshot.Token{}) }, rejectedBound}, want: mend, drift: []string{stale},
+		},
+		"cut short after the reissue": {
+			on: st.Kubeadm, changes: changes{func(c *st.Cluster) { c.UseSecretToken(snapshot.Token{ReissuedAt: st.Now.Format(time.RFC3339)}) }}, want: mend, drift: []string{stale},
+		},
+		"already rolling": {on: st.Kubeadm, changes: changes{rejectedBound, func(c *st.Cluster) { c.DNS.Roll(st.Creating) }}, want: mend},
+		"paused":          {on: st.Kubeadm, changes: changes{rejectedBound, pause}, want: mend, drift: []string{stale}, blocker: check.WorkloadNotReady, says: "resume"},
+
+		"pinned":            {on: st.BareEKS, changes: changes{dnsProfile, pinToEC2}, want: toFargate, drift: []string{"the annotation eks.amazonaws.com/compute-type is not fargate"}},
+		"older pods":        {on: st.BareEKS, changes: changes{dnsProfile}, want: toFargate, drift: []string{misplaced}},
+		"running on nodes":  {on: st.EKS, changes: changes{dnsProfile}, want: toFargate, drift: []string{misplaced}},
+		"no profile":        {on: st.BareEKS, want: toFargate, drift: []string{misplaced}, blocker: check.FargateNoProfile, says: `k8s-app = "kube-dns"`},
+		"moving to Fargate": {on: st.EKS, changes: changes{dnsProfile, func(c *st.Cluster) { c.DNS.Roll(st.TakenBy("dns"), st.Unscheduled("")) }}, want: toFargate},
+		"profile being created": {
+			on: st.EKS, changes: changes{func(c *st.Cluster) { c.AddProfile("dns", st.System).Status = ekstypes.FargateProfileStatusCreating }}, want: toFargate,
+			drift: []string{misplaced}, blocker: check.FargateProfileNotActive,
+		},
+		"profiles not readable": {
+			on: st.EKS, changes: changes{func(c *st.Cluster) { c.EKS.Profiles.Source = st.Forbidden("eks:ListFargateProfiles") }}, want: toFargate,
+			drift: []string{misplaced}, blocker: check.PermissionMissing,
+		},
+		"to EC2":               {on: st.EKS, want: toEC2, drift: []string{"the annotation eks.amazonaws.com/compute-type is not ec2"}},
+		"to EC2 with no nodes": {on: st.Fargate, want: toEC2, drift: []string{"the annotation eks.amazonaws.com/compute-type is not ec2"}, blocker: check.TooFewNodes},
+		"on EC2":               {on: st.EKS, changes: changes{pinToEC2}, want: toEC2},
+
+		"add-on pins EC2": {
+			on: st.BareEKS, changes: changes{dnsProfile, pinToEC2, managed(ekstypes.AddonStatusDegraded, EC2)}, want: toFargate,
+			drift: []string{addon}, blocker: check.AddonConfigConflict, says: `{"computeType":"Fargate","replicaCount":3}`,
+		},
+		"add-on may be updated": {
+			on: st.BareEKS, changes: changes{dnsProfile, pinToEC2, managed(ekstypes.AddonStatusDegraded, EC2)}, want: Want{ComputeType: Fargate, UpdateAddon: true}, drift: []string{addon},
+		},
+		"add-on leaves placement open": {on: st.BareEKS, changes: changes{dnsProfile, managed(ekstypes.AddonStatusDegraded, "")}, want: toFargate, drift: []string{misplaced}},
+		"add-on is being updated": {
+			on: st.BareEKS, changes: changes{dnsProfile, managed(ekstypes.AddonStatusUpdating, Fargate)}, want: toFargate, drift: []string{misplaced}, blocker: check.AddonDegraded,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cluster := c.on()
+			for _, change := range c.changes {
+				change(cluster)
+			}
+			plan := planOf(cluster, c.want)
+			if diff := cmp.Diff(c.drift, plan.Drift()); diff != "" {
+				t.Error(diff)
+			}
+			var blocker check.Finding
+			if plan.Blocker != nil {
+				blocker = *plan.Blocker
+			}
+			if blocker.Code != c.blocker || !strings.Contains(blocker.Remedy, c.says) {
+				t.Errorf("the blocker is %q (%s), want %q (%s)", blocker.Code, blocker.Remedy, c.blocker, c.says)
+			}
+		})
+	}
+}
+
+// carryOut does to a cluster what the plan's writes and the controllers would.
+func carryOut(c *st.Cluster, plan Plan) {
+	for i, access := range plan.Grant {
+		c.Grant(fmt.Sprint(RoleName, i), access.ServiceAccount, access.Rule())
+	}
+	for _, secret := range plan.Reissue {
+		at := st.Now.Format(time.RFC3339)
+		c.Tokens.Set(secret.String(), snapshot.Known(snapshot.Token{ReissuedAt: at}))
+		c.DNS.Template.Annotations[snapshot.ReissuedAnnotation] = at
+	}
+	if plan.AddonComputeType != "" {
+		c.EKS.Addon.Value.ComputeType, plan.Annotate = plan.AddonComputeType, plan.AddonComputeType
+	}
+	if plan.Annotate != "" {
+		c.DNS.Template.Annotations[fargate.ComputeTypeKey] = plan.Annotate
+	}
+	if !plan.Rollout() {
+		return
+	}
+	c.DNS.Recreate(func(pod *corev1.Pod) { pod.CreationTimestamp = st.Ago(0) })
+	if profile := fargate.Pick(c.EKS.Profiles.Value, st.System, c.DNS.Template.Labels); profile != nil && c.DNS.Template.Annotations[fargate.ComputeTypeKey] != EC2 {
+		c.RunOnFargate(c.DNS, profile.Name)
+	}
+}
+
+func TestAPlanThatIsCarriedOutLeavesNone(t *testing.T) {
+	faults := []func(*st.Cluster){
+		dnsProfile, dnsProfile, pinToEC2, rejectedSecret, rejectedBound, (*st.Cluster).DropSliceRule,
+		managed(ekstypes.AddonStatusActive, ""), managed(ekstypes.AddonStatusActive, EC2), managed(ekstypes.AddonStatusDegraded, Fargate),
+		func(c *st.Cluster) { c.PinDNS(Fargate) },
+		func(c *st.Cluster) { c.ClusterBindings.Items = nil },
+		func(c *st.Cluster) { c.EditCorefile("pods insecure", "pods verified") },
+		func(c *st.Cluster) { c.DNS.Template.Spec.Containers[0].Image = "mirror.example/coredns@sha256:0123" },
+	}
+	r, repaired := rand.New(rand.NewPCG(3, 4)), 0
+	for i := range 500 {
+		c := []func() *st.Cluster{st.BareEKS, st.EKS, st.Fargate}[r.IntN(3)]()
+		for _, fault := range faults {
+			if r.IntN(3) == 0 {
+				fault(c)
+			}
+		}
+		want := Want{ComputeType: []string{"", Fargate, EC2}[r.IntN(3)], EnsureRBAC: r.IntN(4) > 0, RenewToken: r.IntN(4) > 0, UpdateAddon: r.IntN(2) > 0}
+		plan := planOf(c, want)
+		if plan.Blocker != nil || len(plan.Drift()) == 0 {
+			continue
+		}
+		if !want.EnsureRBAC && len(plan.Grant) > 0 || !want.RenewToken && (plan.StaleToken || len(plan.Reissue) > 0) ||
+			!want.UpdateAddon && plan.AddonComputeType != "" || want.ComputeType == "" && (plan.Misplaced || plan.Annotate != "") {
+			t.Fatalf("cluster %d: %+v writes what %+v does not ask for", i, plan, want)
+		}
+		carryOut(c, plan)
+		if left := planOf(c, want); len(left.Drift()) > 0 || left.Blocker != nil {
+			t.Fatalf("cluster %d, %+v: after %q there is still %+v", i, want, plan.Drift(), left)
+		}
+		repaired++
+	}
+	if repaired < 200 {
+		t.Errorf("only %d clusters had something to repair", repaired)
+	}
+}
