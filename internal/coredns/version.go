@@ -107,12 +107,13 @@ func Needs(b Build, c *Corefile, slicesV1, slicesBeta bool) []Need {
 			return nil
 		}
 		if uses := c.Plugins("kubernetes"); len(uses) > 0 {
-			plugin = uses[0]
+			// With either option, the pod's service account is not the identity in use.
+			i := slices.IndexFunc(uses, func(d *Directive) bool { return d.Option("kubeconfig") == nil && d.Option("endpoint") == nil })
+			if i < 0 {
+				return nil
+			}
+			plugin = uses[i]
 		}
-	}
-	if plugin.Option("kubeconfig") != nil || plugin.Option("endpoint") != nil {
-		// The pod's service account is not the identity in use.
-		return nil
 	}
 	needs := []Need{{{"", "services"}}, {{"", "namespaces"}}}
 	if plugin.Option("noendpoints") == nil {
