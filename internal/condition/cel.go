@@ -51,6 +51,13 @@ func compile(expression string) (cel.Program, error) {
 	return program, nil
 }
 
+// namesMissingKey reports whether err is about a key that is written in the
+// expression. One that was computed may be a value.
+func namesMissingKey(expression string, err error) bool {
+	key, ok := strings.CutPrefix(err.Error(), "no such key: ")
+	return ok && strings.Contains(expression, key)
+}
+
 // evaluate says why the expression does not hold, or returns "".
 func evaluate(expression string, object *unstructured.Unstructured) string {
 	program, err := compile(expression)
@@ -59,7 +66,7 @@ func evaluate(expression string, object *unstructured.Unstructured) string {
 	}
 	value, _, err := program.Eval(map[string]any{"object": object.Object})
 	switch {
-	case err != nil && (strings.HasPrefix(err.Error(), "no such key") || object.GetKind() != "Secret"):
+	case err != nil && (object.GetKind() != "Secret" || namesMissingKey(expression, err)):
 		return "the expression cannot be decided yet: " + err.Error()
 	case err != nil:
 		// The error may quote a value.

@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/cli-utils/pkg/kstatus/status"
 
@@ -89,6 +90,10 @@ func (s Spec) Judge(objects []*unstructured.Unstructured) Verdict {
 	objects = slices.SortedFunc(slices.Values(objects), func(a, b *unstructured.Unstructured) int {
 		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
 	})
+	if s.Name == "" && s.Expression == "" {
+		// An evicted pod keeps its labels, long after another has taken its place.
+		objects = slices.DeleteFunc(objects, failedPod)
+	}
 	ready := 0
 	var reasons []string
 	for _, object := range objects {
@@ -120,6 +125,9 @@ func (s Spec) unready(object *unstructured.Unstructured) string {
 	case s.Condition != "":
 		kind, want, _ := strings.Cut(s.Condition, "=")
 		return lacksCondition(object, kind, cmp.Or(want, "True"))
+	case failedPod(object):
+		// kstatus calls a pod current however it ended.
+		return "the pod has failed"
 	case group == "Job.batch":
 		// kstatus calls a Job current as soon as it has started.
 		if lacksCondition(object, "Failed", "True") == "" {
@@ -143,19 +151,38 @@ func (s Spec) unready(object *unstructured.Unstructured) string {
 	return ""
 }
 
+func failedPod(object *unstructured.Unstructured) bool {
+	phase, _, _ := unstructured.NestedString(object.Object, "status", "phase")
+	return object.GetAPIVersion() == "v1" && object.GetKind() == "Pod" && phase == "Failed"
+}
+
 func lacksCondition(object *unstructured.Unstructured, kind, want string) string {
-	withConditions, err := status.GetObjectWithConditions(object.Object)
-	if err != nil {
+	const outdated = "its controller has not seen the latest change"
+	var withConditions struct {
+		Status struct {
+			Conditions []struct {
+				Type               string `json:"type"`
+				Status             string `json:"status"`
+				Reason             string `json:"reason"`
+				Message            string `json:"message"`
+				ObservedGeneration int64  `json:"observedGeneration"`
+			} `json:"conditions"`
+		} `json:"status"`
+	}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &withConditions); err != nil {
 		return "its conditions cannot be read: " + err.Error()
 	}
 	if observed, ok, _ := unstructured.NestedInt64(object.Object, "status", "observedGeneration"); ok && observed < object.GetGeneration() {
-		return "its controller has not seen the latest change"
+		return outdated
 	}
 	for _, c := range withConditions.Status.Conditions {
 		if !strings.EqualFold(c.Type, kind) {
 			continue
 		}
-		if strings.EqualFold(string(c.Status), want) {
+		if c.ObservedGeneration != 0 && c.ObservedGeneration < object.GetGeneration() {
+			return outdated
+		}
+		if strings.EqualFold(c.Status, want) {
 			return ""
 		}
 		return strings.TrimSuffix(fmt.Sprintf("%s is %s: %s", c.Type, c.Status, cmp.Or(c.Message, c.Reason)), ": ")
