@@ -35,16 +35,24 @@ func ComputeType(values string) string {
 		ComputeType    string                     `json:"computeType"`
 		PodAnnotations map[string]json.RawMessage `json:"podAnnotations"`
 	}
-	_ = yaml.Unmarshal([]byte(values), &config)
+	_ = decode(values, &config)
 	_ = json.Unmarshal(config.PodAnnotations[fargate.ComputeTypeKey], &config.ComputeType)
 	return strings.ToLower(config.ComputeType)
+}
+
+// decode tries JSON first, since some of its escapes are not YAML's.
+func decode[T any](values string, into *T) error {
+	if json.Valid([]byte(values)) {
+		return json.Unmarshal([]byte(values), into)
+	}
+	return yaml.Unmarshal([]byte(values), into)
 }
 
 // WithComputeType returns the values, as JSON, with this placement and all else
 // kept: EKS replaces an add-on's configuration whole.
 func WithComputeType(values, computeType string) (string, error) {
 	var config, annotations map[string]json.RawMessage
-	if err := yaml.Unmarshal([]byte(values), &config); err != nil {
+	if err := decode(values, &config); err != nil {
 		return "", fmt.Errorf("read the add-on's configuration values: %w", err)
 	}
 	if config == nil {
