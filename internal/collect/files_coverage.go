@@ -20,9 +20,16 @@ func (f *files) finish() *snapshot.Snapshot {
 		delete(f.feeds, endpoints)
 	}
 	for k, found := range f.feeds {
-		f.cover(k)
+		// Every namespace has a ConfigMap and a default service account, so one
+		// that shows none was not listed, whatever the files hold from others.
+		if k != configMaps && k != serviceAccounts {
+			f.cover(k)
+		}
 		for _, object := range found.sorted() {
 			k.add(s, object)
+			if k == configMaps || k == serviceAccounts && object.GetName() == "default" {
+				k.cover(s, object.GetNamespace(), snapshot.Read)
+			}
 		}
 	}
 	f.coverTraceless()

@@ -1,0 +1,216 @@
+package collect
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/text/encoding/unicode"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"terraform-provider-preflight/internal/check"
+	"terraform-provider-preflight/internal/condition"
+	"terraform-provider-preflight/internal/report"
+	"terraform-provider-preflight/internal/snapshot"
+	st "terraform-provider-preflight/internal/snapshot/snapshottest"
+)
+
+type objectList = []*unstructured.Unstructured
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func asList(objects objectList) string {
+	return `{"apiVersion":"v1","kind":"List","items":` + string(must(json.MarshalIndent(objects, "", "    "))) + "}"
+}
+
+func asDocuments(objects objectList) (text string) {
+	for _, object := range objects {
+		text += "---\n" + string(must(yaml.Marshal(object)))
+	}
+	return text
+}
+
+func diagnoseFrom(t *testing.T, path, stdin string, selection check.Selection) check.Result {
+	t.Helper()
+	view, err := FromPath(path, strings.NewReader(stdin), selection.Scope())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return check.Run(view, selection)
+}
+
+// dumpable is a healthy cluster that has objects of each kind that a check needs.
+func dumpable() *st.Cluster {
+	c := st.Kubeadm()
+	c.APIServices.Items = []*snapshot.Resource{st.Resource("v1.apps", snapshot.Condition{Type: "Available", Status: "True"})}
+	c.Add("StatefulSet", st.System, "db", 1)
+	c.Warn("Pod", c.Add("Job", st.System, "backup", 1).Pods[0], time.Hour, "Unhealthy", "probe failed")
+	return c
+}
+
+func twoFaults() *st.Cluster {
+	c := dumpable()
+	c.DropSliceRule()
+	c.Add("DaemonSet", st.System, "agent", 3).Refuse("no PriorityClass with name high was found")
+	return c
+}
+
+func TestAllFormsOfOneInputGiveOneAnswer(t *testing.T) {
+	s := twoFaults().Build()
+	objects := st.Objects(s)
+	reversed := slices.Clone(objects)
+	slices.Reverse(reversed)
+
+	var stream, saved, zipped bytes.Buffer
+	folder := t.TempDir()
+	for i, object := range objects {
+		stream.Write(must(json.Marshal(object)))
+		dir := filepath.Join(folder, object.GetNamespace(), object.GetKind())
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(filepath.Join(dir, fmt.Sprint(i, ".yaml")), must(yaml.Marshal(object)), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	zipper := gzip.NewWriter(&zipped)
+	must(io.WriteString(zipper, asList(objects)))
+	if err := zipper.Close(); err != nil {
+		t.Fatal(err)
+	}
+	if err := s.Encode(&saved); err != nil {
+		t.Fatal(err)
+	}
+	yamlList := string(must(yaml.JSONToYAML([]byte(asList(objects)))))
+
+	live := check.Run(snapshot.NewView(s, check.Selection{}.Scope()), check.Selection{})
+	if diff := cmp.Diff([]string{"coredns_rbac_missing", "priority_class_missing"}, live.RootCodes()); diff != "" {
+		t.Fatal(diff)
+	}
+	for name, text := range map[string]string{
+		"JSON List": asList(objects), "reversed": asList(reversed), "twice": asList(objects) + asList(reversed),
+		"array": string(must(json.Marshal(objects))), "stream": stream.String(), "gzip": zipped.String(),
+		"YAML List": yamlList, "documents": asDocuments(objects), "BOM and CRLF": "\ufeff" + strings.ReplaceAll(yamlList, "\n", "\r\n"),
+		"UTF-16":   must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(asList(objects))),
+		"snapshot": saved.String(), "snapshot as YAML": string(must(yaml.JSONToYAML(saved.Bytes()))), "folder": "",
+	} {
+		path := "-"
+		if text == "" {
+			path = folder
+		}
+		if diff := cmp.Diff(report.Text(live), report.Text(diagnoseFrom(t, path, text, check.Selection{}))); diff != "" {
+			t.Errorf("%s: %s", name, diff)
+		}
+	}
+}
+
+func TestKindsThatTheFilesLackAreUnknown(t *testing.T) {
+	all := st.Objects(dumpable().Build())
+	if r := diagnoseFrom(t, "-", asList(all), check.Selection{}); r.Status != check.Healthy {
+		t.Fatal(report.Text(r))
+	}
+	for kind, name := range map[string]check.Name{
+		"Node": check.Nodes, "APIService": check.API, "Event": check.Admission, "ReplicaSet": check.Admission,
+		"Pod": check.Workloads, "Deployment": check.Workloads, "DaemonSet": check.Workloads, "StatefulSet": check.Workloads, "Job": check.Workloads,
+		"Service": check.DNS, "EndpointSlice": check.DNS, "ConfigMap": check.DNS, "ClusterRole": check.DNS, "ClusterRoleBinding": check.DNS,
+	} {
+		rest := slices.DeleteFunc(slices.Clone(all), func(o *unstructured.Unstructured) bool { return o.GetKind() == kind })
+		if r := diagnoseFrom(t, "-", asList(rest), check.Selection{}); r.Status != check.Unknown || r.Outcomes[name] != check.Undecided {
+			t.Errorf("without any %s:\n%s", kind, report.Text(r))
+		}
+	}
+	if r := diagnoseFrom(t, "-", asList(all), check.Selection{Namespaces: []string{"shop"}}); r.Status != check.Unknown {
+		t.Errorf("for a namespace that was not dumped:\n%s", report.Text(r))
+	}
+}
+
+func TestAKindFromAnotherNamespaceProvesNothing(t *testing.T) {
+	for kind, want := range map[string]check.Status{"ConfigMap": check.Unknown, "ServiceAccount": check.Healthy} {
+		objects := st.Objects(dumpable().Build())
+		for _, object := range objects {
+			if object.GetKind() == kind {
+				object.SetNamespace("default")
+			}
+		}
+		if r := diagnoseFrom(t, "-", asList(objects), check.Selection{}); r.Status != want {
+			t.Errorf("with each %s in another namespace:\n%s", kind, report.Text(r))
+		}
+	}
+}
+
+func TestLogsInAClusterInfoDump(t *testing.T) {
+	const (
+		rejected = "[ERROR] plugin/kubernetes: Failed to watch: failed to list *v1.Service: Unauthorized\n"
+		started  = ".:53\nCoreDNS-1.11.3\n"
+	)
+	for log, want := range map[string]check.Status{started + rejected: check.Unhealthy, started: check.Healthy} {
+		text := asList(st.Objects(dumpable().Build())) + "\n==== START logs for container coredns of pod kube-system/coredns-1 ====\n" + log +
+			"==== END logs for container coredns of pod kube-system/coredns-1 ====\n"
+		if r := diagnoseFrom(t, "-", text, check.Selection{}); r.Status != want {
+			t.Errorf("with the log %q:\n%s", log, report.Text(r))
+		}
+	}
+}
+
+func TestWaitForInFiles(t *testing.T) {
+	text := asList(st.Objects(dumpable().Build()))
+	for spec, want := range map[condition.Spec]check.Status{
+		{APIVersion: "apps/v1", Kind: "Deployment", Name: "coredns", Condition: "Available"}: check.Healthy,
+		{APIVersion: "apps/v1", Kind: "Deployment", Name: "other"}:                           check.Unhealthy,
+		{APIVersion: "example.com/v1", Kind: "Widget"}:                                       check.Unknown,
+	} {
+		if r := diagnoseFrom(t, "-", text, check.Selection{WaitFor: []condition.Spec{spec}}); r.Status != want {
+			t.Errorf("%+v:\n%s", spec, report.Text(r))
+		}
+	}
+}
+
+func TestFilesThatAreRefused(t *testing.T) {
+	const saved, pod = `{"apiVersion":"preflight/v1","kind":"Snapshot"}`, `{"apiVersion":"v1","kind":"Pod","metadata":{"name":"a"}}`
+	for text, want := range map[string]string{
+		saved + saved: "a second snapshot", saved + pod: "both a snapshot and other objects",
+		`{"apiVersion":"v1","kind":"Pod","spec":{"containers":3}}`: "not a valid Pod",
+	} {
+		if _, err := FromPath("-", strings.NewReader(text), snapshot.Scope{}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func FuzzFromPath(f *testing.F) {
+	for _, c := range []*st.Cluster{twoFaults(), st.BareEKS(), st.OpenShift()} {
+		var saved bytes.Buffer
+		if err := c.Build().Encode(&saved); err != nil {
+			f.Fatal(err)
+		}
+		f.Add(saved.String())
+		f.Add(string(must(json.Marshal(st.Objects(c.Build())))))
+	}
+	f.Add("apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: coredns, namespace: kube-system}\n")
+	selection := check.Selection{Namespaces: []string{"*"}, WaitFor: []condition.Spec{{APIVersion: "apps/v1", Kind: "Deployment"}}}
+	f.Fuzz(func(t *testing.T, text string) {
+		view, err := FromPath("-", strings.NewReader(text), selection.Scope())
+		if err != nil {
+			return
+		}
+		r := check.Run(view, selection)
+		if err := report.JUnit(io.Discard, r, ""); err != nil || (r.Status == check.Healthy) != (len(r.RootCauses())+len(r.Gaps) == 0) {
+			t.Errorf("%v\n%s", err, report.Text(r))
+		}
+	})
+}
