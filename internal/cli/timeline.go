@@ -2,14 +2,12 @@ package cli
 
 import (
 	"context"
-	"errors"
 
 	"github.com/spf13/cobra"
 
 	"terraform-provider-preflight/internal/cluster"
 	"terraform-provider-preflight/internal/collect"
 	"terraform-provider-preflight/internal/report"
-	"terraform-provider-preflight/internal/snapshot"
 	"terraform-provider-preflight/internal/timeline"
 )
 
@@ -48,18 +46,5 @@ func (p *Program) stalls(ctx context.Context, source *source) ([]timeline.Stall,
 		}
 		return stalls, err
 	}
-	stalls, err := timeline.FromPath(source.from, p.Stdin)
-	if !errors.Is(err, timeline.ErrNoEvents) || source.from == "-" {
-		return stalls, err
-	}
-	// A snapshot holds its events inside one object.
-	view, snapshotErr := source.read(ctx, snapshot.Scope{})
-	if snapshotErr != nil || len(view.Events.Sources) == 0 {
-		return nil, err
-	}
-	var builder timeline.Builder
-	for _, event := range view.Events.Items {
-		builder.Add(event)
-	}
-	return builder.Stalls(), nil
+	return timeline.FromPath(source.from, p.Stdin)
 }

@@ -2,9 +2,13 @@ package timeline
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"terraform-provider-preflight/internal/dump"
 )
@@ -25,6 +29,29 @@ func FromReader(name string, r io.Reader) ([]Stall, error) {
 	return collect(func(v dump.Visitor) error { return dump.Read(name, r, v) })
 }
 
+// addSnapshot adds the events inside a snapshot file, and reports whether it
+// looked for any.
+func (b *Builder) addSnapshot(data []byte) (bool, error) {
+	var file struct {
+		Events struct {
+			Sources map[string]struct{ State string }
+			Items   []corev1.Event
+		}
+	}
+	if err := json.Unmarshal(data, &file); err != nil {
+		return false, fmt.Errorf("read the snapshot's events: %w", err)
+	}
+	for i := range file.Events.Items {
+		b.Add(&file.Events.Items[i])
+	}
+	for _, source := range file.Events.Sources {
+		if source.State == "loaded" {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
 func collect(read func(dump.Visitor) error) ([]Stall, error) {
 	var (
 		b              Builder
@@ -38,6 +65,11 @@ func collect(read func(dump.Visitor) error) ([]Stall, error) {
 	err := read(dump.Visitor{
 		List: func(apiVersion, kind, _ string) { note(apiVersion, kind) },
 		Object: func(o dump.Object) error {
+			if o.Kind == "Snapshot" && strings.HasPrefix(o.APIVersion, "preflight/") {
+				listed, err := b.addSnapshot(o.JSON)
+				events, others = events || listed, true
+				return err
+			}
 			if !note(o.APIVersion, o.Kind) || !mayBeFailure(o.JSON) {
 				return nil
 			}
