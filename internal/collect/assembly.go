@@ -46,6 +46,7 @@ func (a *assembly) stages() []func() []probe {
 		return nil
 	}
 	return []func() []probe{
+		a.groupsAgain,
 		func() []probe { return slices.Concat(a.workloadLists(), a.clusterLists(), a.discovery(), a.eksLists()) },
 		func() []probe {
 			return slices.Concat(a.dnsLists(), a.dnsSearch(), a.refusalLists(), a.backendLists(), a.waitLists(), a.eksLists(), a.eksDetails())

@@ -90,14 +90,36 @@ func greet(ctx context.Context, c *cluster.Cluster) (snapshot.API, error) {
 		api.Obstacle = snapshot.Unreachable
 		return api, err
 	}
-	api.GroupVersions.Source = sourceOf(err, "get /apis")
+	api.GroupVersions = groupVersions(groups, err)
+	return api, nil
+}
+
+func groupVersions(groups metav1.APIGroupList, err error) snapshot.Fact[[]string] {
+	found := snapshot.Fact[[]string]{Source: sourceOf(err, "get /apis")}
 	for _, group := range groups.Groups {
 		for _, version := range group.Versions {
-			api.GroupVersions.Value = append(api.GroupVersions.Value, version.GroupVersion)
+			found.Value = append(found.Value, version.GroupVersion)
 		}
 	}
-	slices.Sort(api.GroupVersions.Value)
-	return api, nil
+	slices.Sort(found.Value)
+	return found
+}
+
+// groupsAgain keeps asking for API groups that were refused: an API server that
+// has just started refuses everyone until it has read its roles.
+func (a *assembly) groupsAgain() []probe {
+	if a.snapshot.API.GroupVersions.OK() {
+		return nil
+	}
+	api := a.cluster.API
+	return []probe{{id: "groups", run: func(ctx context.Context) reading {
+		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+		defer cancel()
+		var groups metav1.APIGroupList
+		err := getJSON(ctx, api, "/apis", &groups)
+		found := groupVersions(groups, err)
+		return reading{source: found.Source, unsettled: err != nil, apply: func(a *assembly) { a.snapshot.API.GroupVersions = found }}
+	}}}
 }
 
 func getJSON[T any](ctx context.Context, api *cluster.API, path string, into *T) error {

@@ -144,7 +144,10 @@ func (f *feed) apply(c change) {
 	}
 }
 
-var errWatchClosed = errors.New("the server keeps closing the watch")
+var (
+	errWatchClosed  = errors.New("the server keeps closing the watch")
+	errWatchRevoked = errors.New("the server no longer allows the watch")
+)
 
 // follow sends changes until ctx ends or the watch cannot be resumed.
 func (f *feed) follow(ctx context.Context, version string, changes chan<- change) {
@@ -154,7 +157,7 @@ func (f *feed) follow(ctx context.Context, version string, changes chan<- change
 		case <-ctx.Done():
 		}
 	}
-	for brief := 0; ctx.Err() == nil; {
+	for brief, resumed := 0, false; ctx.Err() == nil; resumed = true {
 		started := time.Now()
 		var err error
 		version, err = f.watch(ctx, version, send)
@@ -163,6 +166,10 @@ func (f *feed) follow(ctx context.Context, version string, changes chan<- change
 		}
 		if err == nil && brief > 2 {
 			err = errWatchClosed
+		}
+		if resumed && apierrors.IsForbidden(err) {
+			// It was allowed before, so this may be a server that is still starting.
+			err = errWatchRevoked
 		}
 		if err != nil {
 			send(change{feed: f, lost: err})

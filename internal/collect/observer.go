@@ -17,6 +17,10 @@ import (
 const (
 	// retryPause separates attempts to reach an API server that is not there.
 	retryPause = time.Second
+	// Watches that are lost within briefWatch of a read, maxBriefWatches times in a
+	// row, are taken not to work, as behind some proxies. Reads then stand in.
+	briefWatch      = 3 * time.Second
+	maxBriefWatches = 3
 	// parallel bounds the requests in flight.
 	parallel = 24
 )
@@ -33,7 +37,8 @@ type Observer struct {
 	schedule schedule
 	changes  chan change
 	// broken is set when a watch was lost in a way that only a fresh read mends.
-	broken bool
+	broken       bool
+	briefWatches int
 	// rbacEdits and kindEdits count changes that may alter the answers of access
 	// reviews and of discovery.
 	rbacEdits, kindEdits int
@@ -81,6 +86,10 @@ func (o *Observer) Read(ctx context.Context) (*snapshot.View, error) {
 	if err != nil {
 		return nil, err
 	}
+	if o.contact.api.Obstacle != "" {
+		// What was refused as the server went down may be allowed now.
+		clear(o.unwatchable)
+	}
 	o.contact, o.broken = contact, false
 	view, err := o.assemble(ctx)
 	o.readAt = time.Now()
@@ -105,7 +114,7 @@ func (o *Observer) Next(ctx context.Context, until time.Time, stepwise bool) (Up
 	cutOff := o.broken || o.contact.api.Obstacle != ""
 	due, dueAt := o.schedule.next(o.answers)
 	if cutOff {
-		due, dueAt = nil, o.readAt.Add(retryPause)
+		due, dueAt = nil, o.rereadAt()
 	}
 	wakeAt := until
 	if (due != nil || cutOff) && dueAt.Before(until) {
@@ -119,25 +128,38 @@ func (o *Observer) Next(ctx context.Context, until time.Time, stepwise bool) (Up
 	case <-ctx.Done():
 		return update, ctx.Err()
 	case c := <-o.changes:
-		update.Gap = o.absorb(c)
+		o.absorb(c)
 		for n := len(o.changes); n > 0 && !stepwise; n-- {
-			update.Gap = o.absorb(<-o.changes) || update.Gap
+			o.absorb(<-o.changes)
 		}
 	case <-timer.C:
 	}
 
 	var err error
-	if (o.broken || cutOff) && time.Since(o.readAt) >= retryPause {
+	if (o.broken || cutOff) && !time.Now().Before(o.rereadAt()) {
+		update.Fresh, update.Gap = true, !o.polling()
 		update.View, err = o.Read(ctx)
-		update.Fresh, update.Gap = true, true
 		return update, err
 	}
 	if due != nil && !time.Now().Before(dueAt) && o.answers[due.probe.id] == due {
 		o.poll(ctx, due)
 	}
 	update.View, err = o.assemble(ctx)
-	update.Gap = update.Gap || o.broken
+	update.Gap = o.broken && !o.polling()
 	return update, err
+}
+
+// polling reports whether reads stand in for watches. The time between two of
+// them is then no gap, or health could never be seen to hold.
+func (o *Observer) polling() bool {
+	return o.briefWatches >= maxBriefWatches && o.contact.api.Obstacle == ""
+}
+
+func (o *Observer) rereadAt() time.Time {
+	if o.polling() {
+		return o.readAt.Add(kubePace)
+	}
+	return o.readAt.Add(retryPause)
 }
 
 // watch starts the watches that are not running.
@@ -155,8 +177,8 @@ func (o *Observer) watch(ctx context.Context) {
 	}
 }
 
-// absorb applies a change, and reports whether others may have been missed.
-func (o *Observer) absorb(c change) (gap bool) {
+// absorb applies a change.
+func (o *Observer) absorb(c change) {
 	var owner *answer
 	for _, a := range o.answers {
 		if a.feed == c.feed {
@@ -176,10 +198,13 @@ func (o *Observer) absorb(c change) (gap bool) {
 		}
 	case apierrors.IsForbidden(c.lost) || apierrors.IsMethodNotSupported(c.lost):
 		o.unwatchable[c.feed.kind], owner.unsettled = true, true
+	case o.broken:
+		// Watches are mostly lost together, and count once.
+	case time.Since(o.readAt) < briefWatch:
+		o.broken, o.briefWatches = true, o.briefWatches+1
 	default:
-		o.broken, gap = true, true
+		o.broken, o.briefWatches = true, 0
 	}
-	return gap
 }
 
 // poll asks one unsettled question again.
