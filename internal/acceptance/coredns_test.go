@@ -2,8 +2,10 @@ package acceptance
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -20,6 +22,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"terraform-provider-preflight/internal/lab"
+	"terraform-provider-preflight/internal/lab/controlplane"
 	"terraform-provider-preflight/internal/lab/eks"
 	"terraform-provider-preflight/internal/lab/node"
 	"terraform-provider-preflight/internal/lab/scenario"
@@ -177,6 +180,48 @@ func TestCoreDNSMovesToEC2(t *testing.T) {
 	}
 	m.plan(false)
 	writes.are(t, corednsRollout)
+}
+
+func TestCoreDNSWritesThatFail(t *testing.T) {
+	t.Parallel()
+	l := scenario.Start(t, "fargate-pods-predate-profile")
+	must(t, l.Client.RbacV1().ClusterRoles().Delete(t.Context(), "system:coredns", metav1.DeleteOptions{}))
+	writes := newWriteLog(l)
+	m := newModule(t, l.User.Provider()+corednsBlock(l, `compute_type = "fargate"`, `timeout = "3m"`))
+	rollsOut := func(e controlplane.Exchange) bool {
+		return e.IsWrite() && strings.Contains(e.URL.Path, "/deployments/")
+	}
+
+	l.Proxy.SetHook(controlplane.Hook{Before: func(e controlplane.Exchange) int {
+		if rollsOut(e) {
+			return http.StatusForbidden
+		}
+		return 0
+	}})
+	m.fails("apply", "out Deployment kube-system/coredns: Forbidden", "CoreDNS was changed before the failure", "in ClusterRole preflight:coredns")
+	writes.are(t, "create clusterroles/preflight:coredns", "create clusterrolebindings/preflight:coredns")
+
+	// The first try never arrives, the second meets a 500, and the third's reply is lost.
+	var tries atomic.Int32
+	l.Proxy.SetHook(controlplane.Hook{
+		Before: func(e controlplane.Exchange) int {
+			if !rollsOut(e) {
+				return 0
+			}
+			return map[int32]int{1: controlplane.Abort, 2: http.StatusInternalServerError}[tries.Add(1)]
+		},
+		After: func(e controlplane.Exchange) {
+			if rollsOut(e) {
+				panic(http.ErrAbortHandler)
+			}
+		},
+	})
+	m.apply()
+	dnsAnswers(t, l)
+	writes.are(t, corednsRollout)
+	if changes := m.attributes(corednsAddress).Changes; len(changes) != 1 {
+		t.Errorf("the changes are %q, want the rollout", changes)
+	}
 }
 
 func TestCoreDNSBesideTheManagedAddon(t *testing.T) {

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
@@ -81,6 +82,10 @@ func (s *settings) mend(ctx context.Context, target cluster.Target, m mendModel,
 		addError(diags, "Cannot repair CoreDNS", err)
 	} else {
 		reportOutcome(outcome, progress, diags.AddError, diags)
+	}
+	if diags.HasError() && len(changes) > 0 {
+		// A failed Create saves no state, so nothing else would tell of them.
+		diags.AddWarning("CoreDNS was changed before the failure", "These changes stay, and the next apply goes on from them:\n- "+strings.Join(changes, "\n- "))
 	}
 	return outcome, changes
 }

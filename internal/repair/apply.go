@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -181,7 +182,8 @@ func (m *mender) reissue(ctx context.Context, c *cluster.Cluster, secret snapsho
 
 func (m *mender) rollOut(ctx context.Context, c *cluster.Cluster, w *snapshot.Workload, plan Plan, reissuedAt string) error {
 	// A finer time than kubectl's keeps two restarts in one second apart.
-	annotations := map[string]string{snapshot.RestartedAnnotation: time.Now().UTC().Format(time.RFC3339Nano)}
+	m.stamp = cmp.Or(m.stamp, time.Now().UTC().Format(time.RFC3339Nano))
+	annotations := map[string]string{snapshot.RestartedAnnotation: m.stamp}
 	var reasons []string
 	if plan.Annotate != "" {
 		annotations[fargate.ComputeTypeKey] = plan.Annotate
@@ -214,7 +216,6 @@ func (m *mender) rollOut(ctx context.Context, c *cluster.Cluster, w *snapshot.Wo
 	if err != nil {
 		return fmt.Errorf("roll out %s: %w", w, err)
 	}
-	m.rolledOut = true
-	m.log.note(change)
+	m.noteRollout(change)
 	return nil
 }

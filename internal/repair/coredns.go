@@ -77,18 +77,21 @@ type mender struct {
 
 	failures int
 	retryAt  time.Time
-	// unanswered describes a rollout whose reply was lost.
+	// stamp is the restart time in every try of the rollout. So a try whose reply
+	// was lost can be recognized in the cluster, and repeating it changes nothing.
+	stamp string
+	// unanswered describes such a try, until its fate is known.
 	unanswered string
 }
 
 func (m *mender) Act(ctx context.Context, c *cluster.Cluster, update collect.Update, result check.Result) (gate.Step, error) {
 	plan := PlanFor(update.View, result, m.want)
 	w := update.DNS.Workload
+	if m.unanswered != "" && w != nil && w.Template.Annotations[snapshot.RestartedAnnotation] == m.stamp {
+		m.noteRollout(m.unanswered)
+	}
 	if plan.Blocker != nil {
 		return gate.Step{Obstacles: []check.Finding{check.Obstruct(*plan.Blocker, w)}}, nil
-	}
-	if m.unanswered != "" && update.Fresh && w != nil && !plan.Rollout() {
-		m.rolledOut = true
 	}
 	todo, unsynced := m.remaining(plan), m.unsynced(result)
 	switch {
@@ -105,6 +108,11 @@ func (m *mender) Act(ctx context.Context, c *cluster.Cluster, update collect.Upd
 		m.retryAt, err = time.Now().Add(retryPause), nil
 	}
 	return gate.Step{Reread: true}, err
+}
+
+func (m *mender) noteRollout(change string) {
+	m.rolledOut, m.unanswered = true, ""
+	m.log.note(change)
 }
 
 // remaining is the plan less what has been done once.
