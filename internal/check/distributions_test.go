@@ -130,6 +130,23 @@ var distributionScenarios = []scenario{
 	},
 	{name: "Karpenter crashes", on: karpenterOnFargate, change: func(c *st.Cluster) { c.App("karpenter").Set(crashing) }, roots: "container_crashing", also: "pod_unschedulable"},
 	{
+		name: "Karpenter crashes, with min_nodes", on: karpenterOnFargate, change: func(c *st.Cluster) { c.App("karpenter").Set(crashing) },
+		with: check.Selection{MinNodes: 1}, roots: "container_crashing", also: "too_few_nodes",
+	},
+	{
+		name: "Karpenter has no profile, with min_nodes", on: st.BareEKS,
+		change: func(c *st.Cluster) { c.Add("Deployment", st.System, "karpenter", 2).Set(st.NoNodes) },
+		with:   check.Selection{MinNodes: 1}, roots: "fargate_no_profile?", also: "too_few_nodes",
+	},
+	{
+		name: "Karpenter waits for a node group, with min_nodes", on: st.BareEKS,
+		change: func(c *st.Cluster) {
+			c.EKS.NodeGroups.Value = []snapshot.NodeGroup{failedGroup("main")}
+			c.Add("Deployment", st.System, "karpenter", 2).Set(st.NoNodes)
+		},
+		with: check.Selection{MinNodes: 1}, roots: "node_group_failed",
+	},
+	{
 		name: "Karpenter has nowhere to run", on: st.BareEKS,
 		change: func(c *st.Cluster) {
 			c.AddProfile("apps", "default")

@@ -118,6 +118,15 @@ var dnsScenarios = []scenario{
 		},
 		roots: "container_crashing", also: "coredns_api_unreachable",
 	},
+	{
+		name: "a static kube-proxy is why the API cannot be reached", on: rke2,
+		change: func(c *st.Cluster) {
+			c.Add("Node", st.System, "kube-proxy-node", 1).Set(crashing)
+			c.DNS.Set(unsynced)
+			c.Log(time.Second, timedOut)
+		},
+		roots: "container_crashing", also: "coredns_api_unreachable",
+	},
 	{name: "the API server restarted a moment ago", change: func(c *st.Cluster) { c.Log(10*time.Second, timedOut) }, also: "coredns_api_unreachable"},
 	{
 		name: "the upstream resolver times out",

@@ -39,8 +39,8 @@ func (p *pass) profileCause(w *snapshot.Workload, pod *corev1.Pod, message strin
 	if scheduler := pod.Spec.SchedulerName; scheduler != "" && scheduler != corev1.DefaultSchedulerName {
 		return nil
 	}
-	// With min_nodes the user has said that nodes are to come.
-	nowhereElse := p.selection.MinNodes == 0 && !p.fleet.inSight(w) && (p.fleet.known || strings.Contains(message, "no nodes available"))
+	// With min_nodes the user has said that nodes are to come, though not for what starts them.
+	nowhereElse := (p.selection.MinNodes == 0 || isKarpenter(w)) && !p.fleet.inSight(w) && (p.fleet.known || strings.Contains(message, "no nodes available"))
 	if p.EKS == nil || !p.EKS.Profiles.OK() {
 		return p.unseenProfileCause(w, pod, nowhereElse)
 	}

@@ -70,6 +70,7 @@ var edges = []struct{ causes, effects []Code }{
 
 	{[]Code{WorkloadNotReady}, slices.Concat(operatorFaults, []Code{
 		DNSServiceBroken, AddonDegraded, APIServiceUnavailable, WebhookUnavailable, ConditionNotMet, CoreDNSAPIUnreachable, PodUnschedulable, PodSandboxFailed,
+		TooFewNodes,
 	})},
 	{[]Code{WorkloadDegraded}, []Code{AddonDegraded, OpenShiftOperatorDegraded}},
 	{slices.Concat(operatorFaults, []Code{AddonDegraded}), []Code{DNSMissing}},

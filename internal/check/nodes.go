@@ -118,7 +118,8 @@ func (p *pass) troubledNodes(code Code, lacking []snapshot.Ref, stranded bool) {
 func (p *pass) hostedOn(nodes []*corev1.Node) []snapshot.Ref {
 	names := map[string]bool{}
 	for _, node := range nodes {
-		names[node.Name] = true
+		// A node that is only draining runs its pods as well as any.
+		names[node.Name] = nodeTrouble(node) != NodeNotReady || nodeCondition(node, corev1.NodeReady).Status != corev1.ConditionTrue
 	}
 	var hosted []snapshot.Ref
 	for _, w := range p.Workloads {

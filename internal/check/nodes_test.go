@@ -94,6 +94,7 @@ var nodeScenarios = []scenario{
 		roots: "image_pull_failed",
 	},
 	{name: "one node draining", change: func(c *st.Cluster) { c.Node("node-3").Spec.Unschedulable = true }, also: "node_not_ready", says: words("kubectl uncordon node-3")},
+	{name: "a draining node is not why its pods crash", change: func(c *st.Cluster) { c.Node("node-1").Spec.Unschedulable = true; web(crashing)(c) }, roots: "container_crashing"},
 	{name: "every node cordoned", change: func(c *st.Cluster) { everyNode(c, func(n *corev1.Node) { n.Spec.Unschedulable = true }) }, roots: "node_not_ready?", says: words("cordoned")},
 	{name: "a control plane's taint", change: func(c *st.Cluster) { st.Taint(c.Node("node-1"), "node-role.kubernetes.io/control-plane", "") }, spares: "node_not_ready node_uninitialized"},
 	{

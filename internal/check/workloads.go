@@ -131,7 +131,9 @@ func (p *pass) reportWorkload(w *snapshot.Workload, code Code) {
 		f.Evidence = append(f.Evidence, says("Pod "+w.Pods[i].Name, p.PodEvent(w.Pods[i], "Unhealthy")))
 	}
 	if code == WorkloadDegraded {
-		f.Severity, f.Summary = errorIf(p.selection.Strict), w.String()+" is short of replicas"
+		if f.Severity = errorIf(p.selection.Strict); w.Kind != "Pod" {
+			f.Summary = w.String() + " is short of replicas"
+		}
 	}
 	if p.isDNS(w) && !p.selection.selects(Workloads) {
 		f.check = DNS
@@ -145,11 +147,11 @@ var networkPlugins = []string{"aws-node", "calico", "cilium", "flannel", "weave-
 func infrastructure(w *snapshot.Workload) []snapshot.Ref {
 	switch {
 	case isKarpenter(w):
-		return []snapshot.Ref{capacity}
+		return []snapshot.Ref{capacity, shortage}
 	case strings.Contains(w.Name, "cloud-controller-manager"):
 		return []snapshot.Ref{cloudController}
-	case w.Kind != "DaemonSet":
-	case w.Name == "kube-proxy":
+	case !w.PerNode():
+	case strings.HasPrefix(w.Name, "kube-proxy"):
 		return []snapshot.Ref{serviceNetwork}
 	case slices.ContainsFunc(networkPlugins, func(name string) bool { return strings.Contains(w.Name, name) }):
 		return []snapshot.Ref{podNetwork}
