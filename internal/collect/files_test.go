@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -192,25 +194,79 @@ func TestFilesThatAreRefused(t *testing.T) {
 	}
 }
 
-func FuzzFromPath(f *testing.F) {
-	for _, c := range []*st.Cluster{twoFaults(), st.BareEKS(), st.OpenShift()} {
+// sampleInputs returns some clusters, each as a snapshot and as objects.
+func sampleInputs(tb testing.TB) (inputs []string) {
+	tb.Helper()
+	provisioning := st.Fargate()
+	provisioning.UseSecretToken(snapshot.Token{Rejected: true})
+	st.Unscheduled("Pod provisioning timed out")(provisioning.DNS.Pods[0])
+	st.Crashing(1, "Error")(provisioning.DNS.Pods[1])
+	for _, c := range []*st.Cluster{twoFaults(), st.BareEKS(), provisioning, st.OpenShift()} {
 		var saved bytes.Buffer
 		if err := c.Build().Encode(&saved); err != nil {
-			f.Fatal(err)
+			tb.Fatal(err)
 		}
-		f.Add(saved.String())
-		f.Add(string(must(json.Marshal(st.Objects(c.Build())))))
+		inputs = append(inputs, saved.String(), string(must(json.Marshal(st.Objects(c.Build())))))
+	}
+	return inputs
+}
+
+func FuzzFromPath(f *testing.F) {
+	for _, input := range sampleInputs(f) {
+		f.Add(input)
 	}
 	f.Add("apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: coredns, namespace: kube-system}\n")
+	f.Fuzz(func(t *testing.T, text string) { judgeIfReadable(t, text) })
+}
+
+// judgeIfReadable takes an input through the checks and the reports, and reports whether it could be read.
+func judgeIfReadable(t *testing.T, text string) bool {
+	t.Helper()
 	selection := check.Selection{Namespaces: []string{"*"}, WaitFor: []condition.Spec{{APIVersion: "apps/v1", Kind: "Deployment"}}}
-	f.Fuzz(func(t *testing.T, text string) {
-		view, err := FromPath("-", strings.NewReader(text), selection.Scope())
-		if err != nil {
-			return
+	view, err := FromPath("-", strings.NewReader(text), selection.Scope())
+	if err != nil {
+		return false
+	}
+	r := check.Run(view, selection)
+	if err := report.JUnit(io.Discard, r, ""); err != nil || (r.Status == check.Healthy) != (len(r.RootCauses())+len(r.Gaps) == 0) {
+		t.Errorf("%v\n%s", err, report.Text(r))
+	}
+	return true
+}
+
+// thin drops fields and list elements at random, as people do who shorten a file.
+func thin(r *rand.Rand, value any) any {
+	switch v := value.(type) {
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(v)) {
+			if v[key] = thin(r, v[key]); key != "kind" && key != "apiVersion" && r.IntN(25) == 0 {
+				delete(v, key)
+			}
 		}
-		r := check.Run(view, selection)
-		if err := report.JUnit(io.Discard, r, ""); err != nil || (r.Status == check.Healthy) != (len(r.RootCauses())+len(r.Gaps) == 0) {
-			t.Errorf("%v\n%s", err, report.Text(r))
+	case []any:
+		for i := range v {
+			v[i] = thin(r, v[i])
 		}
-	})
+		return slices.DeleteFunc(v, func(any) bool { return r.IntN(25) == 0 })
+	}
+	return value
+}
+
+func TestFilesWithFieldsLeftOutAreJudged(t *testing.T) {
+	const rounds = 40
+	r, inputs, read := rand.New(rand.NewPCG(5, 6)), sampleInputs(t), 0
+	for _, input := range inputs {
+		for range rounds {
+			var content any
+			if err := json.Unmarshal([]byte(input), &content); err != nil {
+				t.Fatal(err)
+			}
+			if judgeIfReadable(t, string(must(json.Marshal(thin(r, content))))) {
+				read++
+			}
+		}
+	}
+	if all := rounds * len(inputs); read < all/2 {
+		t.Errorf("only %d of %d inputs could be read", read, all)
+	}
 }
