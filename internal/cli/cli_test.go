@@ -108,7 +108,7 @@ func TestCommands(t *testing.T) {
 		{"diagnose --from healthy --min-nodes -1", 2, "--min-nodes"},
 		{"diagnose --from healthy --node-selector a=(", 2, "--node-selector"},
 		{"diagnose --from healthy --wait-for api_version=v1,kind=Pod,expression=1+", 2, "--wait-for: expression: not valid CEL"},
-		{"diagnose --from healthy --wait-for kind=Pod,nmae=a", 2, `"nmae=a"`},
+		{"diagnose --from healthy --wait-for kind=Pod,title=a", 2, `"title=a"`},
 		{"diagnose --from healthy --can-i verb=get", 2, "verb and resource are required"},
 		{"diagnose --kubeconfig nowhere", 2, "nowhere"},
 		{"wait --timeout 0s", 2, "--timeout"},
