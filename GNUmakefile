@@ -2,10 +2,10 @@
 TOOLS := $(or $(PREFLIGHT_TOOLS),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/terraform-provider-preflight)
 export PREFLIGHT_TOOLS := $(TOOLS)
 
-BINARY ?= terraform-provider-preflight
-VERSION ?= $(shell scripts/version.sh)
+BINARY = terraform-provider-preflight
+VERSION = $(shell scripts/version.sh)
 # Where install puts the command line.
-BINDIR ?= $(HOME)/.local/bin
+BINDIR = $(HOME)/.local/bin
 
 SCENARIO ?=
 BENCH ?=
