@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	pageSize    = 1000
+	pageSize    = 500
 	pageTimeout = 20 * time.Second
 	// A watch is renewed after watchLife to half as long again, in case a proxy
 	// has silently dropped it.

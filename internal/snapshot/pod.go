@@ -45,26 +45,32 @@ func OnFargate(pod *corev1.Pod) bool { return pod.Spec.SchedulerName == fargate.
 // Mounts returns the Secrets and ConfigMaps that a pod cannot start without.
 func Mounts(pod *corev1.Pod) []Ref {
 	var refs []Ref
+	for _, volume := range pod.Spec.Volumes {
+		refs = append(refs, volumeNeeds(volume, pod.Namespace)...)
+	}
+	return refs
+}
+
+func volumeNeeds(volume corev1.Volume, namespace string) []Ref {
+	var refs []Ref
 	add := func(kind, name string, optional *bool) {
-		// The root CA is published into every namespace moments after it is made.
-		if (optional == nil || !*optional) && name != "kube-root-ca.crt" {
-			refs = append(refs, Ref{Kind: kind, Namespace: pod.Namespace, Name: name})
+		// Every namespace is given these CAs moments after it is made.
+		if (optional == nil || !*optional) && name != "kube-root-ca.crt" && name != "openshift-service-ca.crt" {
+			refs = append(refs, Ref{Kind: kind, Namespace: namespace, Name: name})
 		}
 	}
-	for _, volume := range pod.Spec.Volumes {
-		switch {
-		case volume.Secret != nil:
-			add("Secret", volume.Secret.SecretName, volume.Secret.Optional)
-		case volume.ConfigMap != nil:
-			add("ConfigMap", volume.ConfigMap.Name, volume.ConfigMap.Optional)
-		case volume.Projected != nil:
-			for _, source := range volume.Projected.Sources {
-				if source.Secret != nil {
-					add("Secret", source.Secret.Name, source.Secret.Optional)
-				}
-				if source.ConfigMap != nil {
-					add("ConfigMap", source.ConfigMap.Name, source.ConfigMap.Optional)
-				}
+	switch {
+	case volume.Secret != nil:
+		add("Secret", volume.Secret.SecretName, volume.Secret.Optional)
+	case volume.ConfigMap != nil:
+		add("ConfigMap", volume.ConfigMap.Name, volume.ConfigMap.Optional)
+	case volume.Projected != nil:
+		for _, source := range volume.Projected.Sources {
+			if source.Secret != nil {
+				add("Secret", source.Secret.Name, source.Secret.Optional)
+			}
+			if source.ConfigMap != nil {
+				add("ConfigMap", source.ConfigMap.Name, source.ConfigMap.Optional)
 			}
 		}
 	}

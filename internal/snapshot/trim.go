@@ -120,20 +120,26 @@ func trimTemplate(t *corev1.PodTemplateSpec) {
 }
 
 func trimSpec(spec *corev1.PodSpec) {
+	var volumes []corev1.Volume
+	for _, v := range spec.Volumes {
+		if v.Secret != nil || v.ConfigMap != nil || len(volumeNeeds(v, "")) > 0 {
+			volumes = append(volumes, corev1.Volume{Name: v.Name, VolumeSource: corev1.VolumeSource{Secret: v.Secret, ConfigMap: v.ConfigMap, Projected: v.Projected}})
+		}
+	}
+	if spec.Volumes = volumes; spec.NodeName != "" {
+		spec.Tolerations = nil
+	}
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i, c := range containers {
 			containers[i] = corev1.Container{
 				Name: c.Name, Image: c.Image, Ports: c.Ports, Args: keptArgs(slices.Concat(c.Command, c.Args)),
 				Resources:       corev1.ResourceRequirements{Limits: c.Resources.Limits},
-				VolumeMounts:    c.VolumeMounts,
+				VolumeMounts:    keptMounts(spec, c.VolumeMounts),
 				SecurityContext: c.SecurityContext,
 				ReadinessProbe:  trimProbe(c.ReadinessProbe),
 				LivenessProbe:   trimProbe(c.LivenessProbe),
 			}
 		}
-	}
-	for i, v := range spec.Volumes {
-		spec.Volumes[i].VolumeSource = corev1.VolumeSource{Secret: v.Secret, ConfigMap: v.ConfigMap, Projected: v.Projected}
 	}
 	*spec = corev1.PodSpec{
 		InitContainers: spec.InitContainers, Containers: spec.Containers, Volumes: spec.Volumes,
@@ -142,6 +148,15 @@ func trimSpec(spec *corev1.PodSpec) {
 		SchedulerName: spec.SchedulerName, SchedulingGates: spec.SchedulingGates,
 		ServiceAccountName: spec.ServiceAccountName, HostNetwork: spec.HostNetwork, RestartPolicy: spec.RestartPolicy,
 	}
+}
+
+func keptMounts(spec *corev1.PodSpec, mounts []corev1.VolumeMount) (kept []corev1.VolumeMount) {
+	for _, mount := range mounts {
+		if findVolume(spec, mount.Name).Name != "" {
+			kept = append(kept, mount)
+		}
+	}
+	return kept
 }
 
 // nodePin keeps only the affinity by which a DaemonSet's pod names its node.
