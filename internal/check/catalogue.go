@@ -138,7 +138,7 @@ var Catalogue = []Entry{
 	},
 	{
 		FargateNoProfile, Fargate, "No Fargate profile selects pods that have nowhere else to go.",
-		"The pod asks for Fargate, or no node, node group or Karpenter is in sight. With no profile at all it needs no action, since nodes may still join.",
+		"The pod asks for Fargate, or no node, node group or Karpenter is in sight and `min_nodes` expects none. With no profile at all it needs no action, since nodes may still join.",
 		"Add the selector that it prints, or add nodes.",
 	},
 	{
@@ -223,7 +223,7 @@ var Catalogue = []Entry{
 	},
 	{
 		WorkloadDegraded, Workloads, "A workload has rolled out and is available, and is short of replicas. A warning unless `strict` is set.",
-		"A Deployment is available by its own Available condition; cluster DNS and the other kinds with one ready pod. A DaemonSet's pods on nodes that take no pods are excused.",
+		"A Deployment is available by its own Available condition; cluster DNS and the other kinds with one ready pod. While the pods of a first rollout are still starting, it is `workload_not_ready`. DaemonSet pods and static pods on nodes that take no pods are excused.",
 		"Cure the cause that is shown.",
 	},
 	{

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -83,11 +84,20 @@ func (p *pass) judgeWorkload(w *snapshot.Workload) {
 	switch {
 	case w.RolledOut && w.Available >= w.Desired:
 	case w.Observed && w.PerNode() && w.Available+t.excused >= w.Desired && w.Updated+p.fleet.excused() >= w.Desired,
-		w.RolledOut && serving && (!w.FirstRollout || t.starting == 0):
+		w.RolledOut && serving && (t.starting == 0 || !p.comingUp(w)):
 		p.reportWorkload(w, WorkloadDegraded)
 	default:
 		p.reportWorkload(w, WorkloadNotReady)
 	}
+}
+
+// firstRolloutTime stands in for what only Deployments record: whether they have
+// once had all their pods.
+const firstRolloutTime = 10 * time.Minute
+
+// comingUp reports whether pods that are starting are part of a rollout, and not replacements.
+func (p *pass) comingUp(w *snapshot.Workload) bool {
+	return w.FirstRollout || w.Kind != "Deployment" && !p.older(w.Meta.CreationTimestamp.Time, firstRolloutTime)
 }
 
 // justStarted reports whether a DNS pod may simply not have been probed yet.

@@ -106,6 +106,12 @@ var workloadScenarios = []scenario{
 	{name: "broken out of scope", change: func(c *st.Cluster) { c.Add("Deployment", "default", "shop", 1).Set(crashing) }, spares: "container_crashing"},
 	{name: "StatefulSet down", change: func(c *st.Cluster) { c.Add("StatefulSet", st.System, "db", 3).Set(crashing) }, roots: "container_crashing"},
 	{name: "StatefulSet short of one", change: func(c *st.Cluster) { crashing(c.Add("StatefulSet", st.System, "db", 3).Pods[2]) }, also: "workload_degraded"},
+	{name: "an old StatefulSet replaces a pod", change: func(c *st.Cluster) { st.Creating(c.Add("StatefulSet", st.System, "db", 3).Pods[2]) }, also: "workload_degraded"},
+	{name: "a new DaemonSet is still starting", roots: "workload_not_ready", change: func(c *st.Cluster) {
+		agent := c.Add("DaemonSet", st.System, "agent", 3)
+		agent.CreationTimestamp = st.Ago(time.Minute)
+		st.Creating(agent.Pods[2])
+	}},
 	{name: "DaemonSet short of one", change: func(c *st.Cluster) { crashing(c.App("kube-proxy").Pods[2]) }, also: "workload_degraded"},
 	{name: "Job at work", change: func(c *st.Cluster) { c.Add("Job", st.System, "backup-29017", 1).Set(unsynced) }},
 	{name: "Job starting", change: func(c *st.Cluster) { c.Add("Job", st.System, "backup-29017", 1).Set(st.Creating) }},

@@ -36,6 +36,10 @@ func (f *files) finish() *snapshot.Snapshot {
 	s.Time = lastActivity(s)
 	// The source stays uncollected: a group that the files lack may still be served.
 	s.API.GroupVersions.Value = f.servedGroups()
+	if s.API.OpenShift() && snapshot.Find(s.ClusterRoles, "", "cluster-admin") == nil {
+		// A must-gather holds only the roles that operators point to.
+		s.ClusterRoles.Sources = nil
+	}
 	f.judgeWaits()
 	return s
 }
