@@ -44,6 +44,8 @@ type sleeper struct {
 	generation int64
 	method     method
 	nextTry    time.Time
+	// lifted is whether the objects last showed the refusal's cause to be gone.
+	lifted bool
 	// woken is cleared when a refusal is seen again: a wake that fails doubles the
 	// controller's sleep, so there is one for each change.
 	woken, justWoken bool
@@ -69,7 +71,9 @@ func (k *waker) Act(ctx context.Context, c *cluster.Cluster, update collect.Upda
 			s = &sleeper{}
 		}
 		asleep[stall.Controller.Meta.UID], names[s] = s, stall.Controller.Ref
-		if !time.Now().Before(s.nextTry) {
+		wasLifted := s.lifted
+		s.lifted = check.Lifted(v, stall) != ""
+		if s.lifted && !wasLifted || !time.Now().Before(s.nextTry) {
 			s.nextTry = time.Now().Add(dryRunInterval)
 			group.Go(func() error { return s.try(ctx, c, v, stall) })
 		}
