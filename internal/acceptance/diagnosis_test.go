@@ -182,7 +182,9 @@ spec:
 `)
 			})
 			if err == nil {
-				err = lab.Await(ctx, func() error { return l.Apply(ctx, "{apiVersion: example.test/v1, kind: Widget, metadata: {name: one}}") })
+				err = lab.Await(ctx, func() error {
+					return l.Apply(ctx, "{apiVersion: example.test/v1, kind: Widget, metadata: {name: one}}")
+				})
 			}
 			made <- err
 		}()
@@ -226,7 +228,9 @@ func TestDiagnosisWithLimitedSight(t *testing.T) {
 	// It may read everything, but create no access review and open no port-forward.
 	reader, err := l.NewIdentity(ctx, "reader", rbacv1.PolicyRule{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: []string{"get", "list", "watch"}})
 	must(t, err)
-	must(t, lab.Await(ctx, func() error { return hasRootCauses(byKubeconfig(t, reader).diagnose(), []string{"coredns_rbac_missing"}) }))
+	must(t, lab.Await(ctx, func() error {
+		return hasRootCauses(byKubeconfig(t, reader).diagnose(), []string{"coredns_rbac_missing"})
+	}))
 
 	must(t, l.InstallDNS(ctx, nil))
 	must(t, lab.Await(ctx, func() error { return hasRootCauses(byKubeconfig(t, reader).diagnose(), nil) }))

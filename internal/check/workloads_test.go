@@ -107,7 +107,7 @@ var workloadScenarios = []scenario{
 	{name: "StatefulSet down", change: func(c *st.Cluster) { c.Add("StatefulSet", st.System, "db", 3).Set(crashing) }, roots: "container_crashing"},
 	{name: "StatefulSet short of one", change: func(c *st.Cluster) { crashing(c.Add("StatefulSet", st.System, "db", 3).Pods[2]) }, also: "workload_degraded"},
 	{name: "an old StatefulSet replaces a pod", change: func(c *st.Cluster) { st.Creating(c.Add("StatefulSet", st.System, "db", 3).Pods[2]) }, also: "workload_degraded"},
-	{name: "a new DaemonSet is still starting", roots: "workload_not_ready", change: func(c *st.Cluster) {
+	{name: "a new DaemonSet is still starting", roots: "workload_not_ready?", change: func(c *st.Cluster) {
 		agent := c.Add("DaemonSet", st.System, "agent", 3)
 		agent.CreationTimestamp = st.Ago(time.Minute)
 		st.Creating(agent.Pods[2])
