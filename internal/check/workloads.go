@@ -66,6 +66,10 @@ func (p *pass) judgeWorkload(w *snapshot.Workload) {
 			t.starting++
 		}
 	}
+	if ready := slices.DeleteFunc(slices.Clone(w.Pods), func(pod *corev1.Pod) bool { return !snapshot.PodReady(pod) }); len(ready) > w.Available {
+		// The status has yet to count them, or minReadySeconds has yet to pass.
+		t.starting += len(ready) - w.Available
+	}
 	for _, pod := range slices.Concat(w.Pods, w.Terminating) {
 		if w.PerNode() && !snapshot.PodReady(pod) && p.fleet.excuses(p.Node(snapshot.NodeOf(pod))) {
 			t.excused++

@@ -1,6 +1,8 @@
 package check_test
 
 import (
+	"slices"
+	"testing"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -194,4 +196,17 @@ var workloadScenarios = []scenario{
 	{name: "a missing rule does not crash CoreDNS", change: func(c *st.Cluster) { c.DropSliceRule(); c.DNS.Set(st.Crashing(2, "Error")) }, roots: "coredns_rbac_missing container_crashing"},
 	{name: "a broken API stops no other check", change: func(c *st.Cluster) { leftoverAPIService(c); useProxy(c) }, roots: "api_service_unavailable coredns_config_invalid"},
 	{name: "a broken Service and broken pods", change: func(c *st.Cluster) { dnsService(c).Spec.Selector["x"] = "y"; c.DNS.Set(cannotPull) }, roots: "dns_service_broken image_pull_failed"},
+}
+
+func TestARolloutIsNotOverBeforeItsStatusSaysSo(t *testing.T) {
+	c := st.Kubeadm()
+	c.DNS.Young = true
+	s := c.Build()
+	snapshot.Find(s.Deployments, st.System, c.DNS.Name).Status.AvailableReplicas--
+
+	var selection check.Selection
+	got := check.Run(snapshot.NewView(s, selection.Scope()), selection).RootCodes()
+	if want := []string{"workload_not_ready"}; !slices.Equal(got, want) {
+		t.Errorf("root causes %q, want %q", got, want)
+	}
 }
