@@ -35,8 +35,8 @@ func queryDNSThroughout(t *testing.T, l *lab.Lab, f func()) {
 	f()
 }
 
+// It runs alone, because a query that is starved of CPU also goes unanswered.
 func TestProfileSelectorsChangeWhileDNSAnswers(t *testing.T) {
-	t.Parallel()
 	l := profileLab(t)
 	l.EKS.Set(func(s *eks.Settings) { s.PodStart = 500 * time.Millisecond })
 	config := func(name, other string, lines ...string) string {

@@ -44,6 +44,13 @@ func (a *assembly) queryProbe(d snapshot.DNS, pod *corev1.Pod) probe {
 	}}
 }
 
+// CoreDNS passes its readiness probe a moment before it listens for queries.
+const (
+	listenLag   = 3 * time.Second
+	listenPause = 100 * time.Millisecond
+	listenTries = 10
+)
+
 // query fails if the pod cannot be asked. The first name tests the tunnel.
 func query(ctx context.Context, api *cluster.API, pod *corev1.Pod, port int, names []string, domain string) ([]snapshot.Answer, error) {
 	if port == 0 {
@@ -55,14 +62,21 @@ func query(ctx context.Context, api *cluster.API, pod *corev1.Pod, port int, nam
 	if err != nil {
 		return nil, err
 	}
-	answers := make([]snapshot.Answer, len(names))
-	for i, name := range names {
-		answers[i].Name = name
-		if answers[i].Failure, err = resolve(dial, name, domain); err != nil && i == 0 {
-			return nil, err
-		} else if err != nil {
-			answers[i].Failure = err.Error()
+	failure, err := resolve(dial, names[0], domain)
+	listening := snapshot.PodCondition(pod, corev1.PodReady).LastTransitionTime.Add(listenLag)
+	for tries := 0; err != nil && tries < listenTries && time.Now().Before(listening) && ctx.Err() == nil; tries++ {
+		time.Sleep(listenPause)
+		failure, err = resolve(dial, names[0], domain)
+	}
+	if err != nil {
+		return nil, err
+	}
+	answers := []snapshot.Answer{{Name: names[0], Failure: failure}}
+	for _, name := range names[1:] {
+		if failure, err = resolve(dial, name, domain); err != nil {
+			failure = err.Error()
 		}
+		answers = append(answers, snapshot.Answer{Name: name, Failure: failure})
 	}
 	return answers, nil
 }

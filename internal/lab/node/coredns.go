@@ -188,7 +188,7 @@ func (w *worker) probe(c corev1.Container) time.Duration {
 	s.probed = time.Now()
 
 	if err := w.get(c, c.ReadinessProbe); err == nil {
-		s.ready, s.unready = true, 0
+		s.ready, s.unready = !eager || w.listens(c), 0
 	} else if !eager {
 		w.warn(c.Name, "Unhealthy", "Readiness probe failed: "+err.Error())
 		s.unready++
@@ -206,6 +206,18 @@ func (w *worker) probe(c corev1.Container) time.Duration {
 		}
 	}
 	return period
+}
+
+// listens keeps the eager probes out of the moment in which CoreDNS answers /ready
+// and not yet DNS. A kubelet's, ten seconds apart, hardly ever land in it.
+func (w *worker) listens(c corev1.Container) bool {
+	for _, port := range c.Ports {
+		if port.Protocol == corev1.ProtocolUDP {
+			conn, err := net.DialTimeout("tcp", net.JoinHostPort(w.ip, strconv.Itoa(int(port.ContainerPort))), time.Second)
+			return err == nil && conn.Close() == nil
+		}
+	}
+	return true
 }
 
 var prober = &http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}

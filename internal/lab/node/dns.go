@@ -17,6 +17,9 @@ import (
 // ExternalName is the one name that the nodes' resolver knows.
 const ExternalName = "example.com"
 
+// resolver waits as long as the C library's does.
+var resolver = dns.Client{Timeout: 5 * time.Second}
+
 // DNSAddress is the ClusterIP that cluster DNS must have.
 func (a *Agent) DNSAddress() string { return a.config.Block.Service(10) }
 
@@ -47,7 +50,7 @@ func (a *Agent) forwardQuery(w dns.ResponseWriter, query *dns.Msg) {
 	reply := new(dns.Msg).SetRcode(query, dns.RcodeRefused)
 	if backends := a.backends(); len(backends) > 0 {
 		var err error
-		if reply, err = dns.Exchange(query, backends[rand.IntN(len(backends))]); err != nil {
+		if reply, _, err = resolver.Exchange(query, backends[rand.IntN(len(backends))]); err != nil {
 			return
 		}
 	}
@@ -77,8 +80,7 @@ func (a *Agent) backends() (addresses []string) {
 
 // QueryDNS asks the DNS Service's ClusterIP once for a name's A records.
 func (a *Agent) QueryDNS(ctx context.Context, name string) ([]string, error) {
-	client := dns.Client{Timeout: 2 * time.Second}
-	reply, _, err := client.ExchangeContext(ctx, new(dns.Msg).SetQuestion(dns.Fqdn(name), dns.TypeA), a.DNSAddress()+":53")
+	reply, _, err := resolver.ExchangeContext(ctx, new(dns.Msg).SetQuestion(dns.Fqdn(name), dns.TypeA), a.DNSAddress()+":53")
 	var addresses []string
 	switch {
 	case err != nil:
