@@ -1,12 +1,14 @@
 package acceptance
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"terraform-provider-preflight/internal/lab"
 	"terraform-provider-preflight/internal/lab/scenario"
@@ -61,8 +63,10 @@ func TestScenarios(t *testing.T) {
 
 			saved := filepath.Join(t.TempDir(), "snapshot.json")
 			var d report.Diagnosis
-			// The controllers may still be catching up with the fault.
-			must(t, lab.Await(t.Context(), func() error {
+			// The controllers may still be catching up with the fault, though not for long.
+			settling, cancel := context.WithTimeout(t.Context(), 40*time.Second)
+			defer cancel()
+			must(t, lab.Await(settling, func() error {
 				d = live.diagnose(selection...)
 				if err := hasRootCauses(d, s.RootCauses); err != nil {
 					t.Log(err)

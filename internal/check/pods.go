@@ -94,10 +94,20 @@ func (p *pass) lastCrash(status corev1.ContainerStatus) *corev1.ContainerStateTe
 		return cmp.Or(last, &corev1.ContainerStateTerminated{Reason: state.Waiting.Reason})
 	case state.Terminated != nil && (state.Terminated.ExitCode != 0 || status.RestartCount > 1):
 		return state.Terminated
-	case state.Running != nil && last != nil && status.RestartCount > 1 && !p.older(state.Running.StartedAt.Time, time.Minute):
+	case state.Running != nil && last != nil && looping(status.RestartCount, last) && !p.older(state.Running.StartedAt.Time, time.Minute):
 		return last
 	}
 	return nil
+}
+
+// looping asks more of a container that was killed than of one that ended by
+// itself, since people restart a sick one a time or two.
+func looping(restarts int32, last *corev1.ContainerStateTerminated) bool {
+	const sigkill, sigterm = 137, 143
+	if (last.ExitCode == sigkill || last.ExitCode == sigterm) && last.Reason != "OOMKilled" {
+		return restarts > 3
+	}
+	return restarts > 1
 }
 
 func (p *pass) crashCause(w *snapshot.Workload, pod *corev1.Pod, status corev1.ContainerStatus) *Finding {

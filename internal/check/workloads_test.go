@@ -114,6 +114,12 @@ var workloadScenarios = []scenario{
 		agent.CreationTimestamp = st.Ago(time.Minute)
 		st.Creating(agent.Pods[2])
 	}},
+	{name: "restarted by hand, and not ready yet", roots: "workload_not_ready?", change: func(c *st.Cluster) {
+		addWeb(c).Set(st.Unready(5*time.Second), func(pod *corev1.Pod) {
+			status := &pod.Status.ContainerStatuses[0]
+			status.RestartCount, status.LastTerminationState.Terminated = 2, &corev1.ContainerStateTerminated{ExitCode: 137, Reason: "Error"}
+		})
+	}},
 	{name: "DaemonSet short of one", change: func(c *st.Cluster) { crashing(c.App("kube-proxy").Pods[2]) }, also: "workload_degraded"},
 	{name: "Job at work", change: func(c *st.Cluster) { c.Add("Job", st.System, "backup-29017", 1).Set(unsynced) }},
 	{name: "Job starting", change: func(c *st.Cluster) { c.Add("Job", st.System, "backup-29017", 1).Set(st.Creating) }},
