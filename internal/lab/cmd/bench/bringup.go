@@ -67,8 +67,8 @@ func bringUp(ctx context.Context) ([]figure, error) {
 	var figures []figure
 	for _, offset := range []time.Duration{0, 500 * time.Millisecond} {
 		var ours, peer float64
-		for _, s := range []time.Duration{8, 17, 26} {
-			profileTime := s*time.Second + offset
+		for _, whole := range []time.Duration{8 * time.Second, 17 * time.Second, 26 * time.Second} {
+			profileTime := whole + offset
 			a, errA := overhead(ctx, profileTime, ourModule)
 			b, errB := overhead(ctx, profileTime, peerModule)
 			if err := errors.Join(errA, errB); err != nil {
