@@ -60,6 +60,8 @@ type output struct {
 	findings []Finding
 	cures    []Cure
 	proofs   []string
+	// namespaces are set by Pass.Judged.
+	namespaces []string
 	// values are the outputs of wait_for blocks.
 	values  []map[string]string
 	skipped bool
@@ -185,7 +187,7 @@ func (e *Evaluator) addRun(rule *Rule, subject model.Ref, run func(*Pass)) *node
 		old := n.output
 		n.output = &output{rule: rule, subject: subject}
 		run(p)
-		if len(n.output.findings)+len(n.output.cures)+len(n.output.proofs)+len(n.output.values)+len(n.problems) > 0 || n.output.skipped {
+		if len(n.output.findings)+len(n.output.cures)+len(n.output.proofs)+len(n.output.namespaces)+len(n.output.values)+len(n.problems) > 0 || n.output.skipped {
 			e.reporting.Insert(n)
 		} else {
 			e.reporting.Delete(n)

@@ -99,7 +99,7 @@ const (
 // Outcome is the verdict of one check.
 type Outcome string
 
-// The outcomes. Skipped is a check that was not selected or does not apply.
+// The outcomes. Skipped is a check that was not selected, does not apply, or has nothing to judge in a dump.
 const (
 	Passed    Outcome = "pass"
 	Fail      Outcome = "fail"
@@ -120,6 +120,8 @@ type Result struct {
 	// Findings begin with the root causes.
 	Findings []*Finding
 	Gaps     []Gap
+	// Coverage is nil unless the inputs are a dump.
+	Coverage *Coverage
 	// Proved says what traffic was seen to arrive, and from where. It may quote the cluster.
 	Proved []string
 	// Values are the outputs of the wait_for blocks that hold.

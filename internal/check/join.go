@@ -19,7 +19,7 @@ func (e *Evaluator) join() Result {
 	}
 	var reported []Finding
 	var cures []Cure
-	missing := newUnreadable()
+	missing, dumped := newUnreadable(), newDumpInputs()
 	for _, n := range e.sortedRuns() {
 		if slices.ContainsFunc(n.problems, func(p problem) bool { return p.source.State == input.AddedLater }) {
 			continue
@@ -41,9 +41,15 @@ func (e *Evaluator) join() Result {
 		if n.output.skipped {
 			r.Outcomes[n.output.rule.Check] = Skipped
 		}
+		dumped.namespaces.Insert(n.output.namespaces...)
 		for _, p := range n.problems {
-			missing.add(p, n.output.rule, &e.selection)
+			if e.snapshot.Dump == nil || !dumped.excuse(p, &e.selection) {
+				missing.add(p, n.output.rule, &e.selection)
+			}
 		}
+	}
+	if e.snapshot.Dump != nil {
+		missing.gaps.Insert(dumped.cover(&r, e.snapshot.Dump, &e.selection)...)
 	}
 
 	findings := e.rules.merge(reported)

@@ -51,20 +51,21 @@ func (p *Pass) ReportCure(c Cure) { p.node.output.cures = append(p.node.output.c
 func (p *Pass) Skip() { p.node.output.skipped = true }
 
 // Require makes a check unknown unless the source was read, and reports whether
-// it was. what names the input for a file that lacks it.
+// it was. what names the input for a file that lacks it. A dump that lacks it is judged on the rest.
 func (p *Pass) Require(check Name, source input.Source, what string) bool {
-	if !source.OK() {
-		p.node.addProblem(problem{source: source, check: check, what: what})
-	}
-	return source.OK()
+	return p.require(problem{source: source, check: check, what: what})
 }
 
-// RequireAlways is Require for what the user named, which counts whichever checks are selected.
+// RequireAlways is Require for what the user named, which counts whichever checks are selected, and in a dump too.
 func (p *Pass) RequireAlways(check Name, source input.Source, what string) bool {
-	if !source.OK() {
-		p.node.addProblem(problem{source: source, check: check, what: what, always: true})
+	return p.require(problem{source: source, check: check, what: what, always: true})
+}
+
+func (p *Pass) require(required problem) bool {
+	if !required.source.OK() || p.FromDump() {
+		p.node.addProblem(required)
 	}
-	return source.OK()
+	return required.source.OK()
 }
 
 // Undecided makes a check unknown for a reason other than a read.

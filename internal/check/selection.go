@@ -75,8 +75,11 @@ type Probe struct {
 }
 
 // Selects reports whether a check runs. An argument that only one check can honour selects it too.
-func (s *Selection) Selects(name Name) bool {
-	return len(s.Checks) == 0 || slices.Contains(s.Checks, name) ||
+func (s *Selection) Selects(name Name) bool { return len(s.Checks) == 0 || s.names(name) }
+
+// names reports whether a check was asked for, and is not just one of the default.
+func (s *Selection) names(name Name) bool {
+	return slices.Contains(s.Checks, name) ||
 		name == DNS && len(s.Resolve) > 0 || name == Nodes && (s.MinNodes > 0 || s.UpgradeTo != "") || name == Network && s.Probe != nil
 }
 

@@ -35,15 +35,15 @@ var unreadableEntries = []Entry{
 	},
 }
 
-// problem is an input that a pass asked for and did not get.
+// problem is an input that a pass asked for and did not get. Of a dump, it is also one that was required and got.
 type problem struct {
 	source input.Source
 	// list is set for a list of objects that failed.
 	list bool
-	// check, what and always come from Require.
-	check  Name
-	what   string
-	always bool
+	// These come from Require and its variants.
+	check           Name
+	what            string
+	always, ofDumps bool
 	// why comes from Undecided.
 	why string
 }
@@ -64,7 +64,7 @@ func (u unreadable) add(p problem, rule *Rule, selection *Selection) {
 		p.check = rule.Check
 	}
 	required := p.check != "" && (p.always || selection.Selects(p.check))
-	why := cmp.Or(p.why, p.what+" not in the input")
+	why := cmp.Or(p.why, notInInput(p.what))
 	switch detail := p.source.Detail; p.source.State {
 	case input.Forbidden:
 		why = "not allowed to " + detail
@@ -81,6 +81,8 @@ func (u unreadable) add(p problem, rule *Rule, selection *Selection) {
 		u.gaps.Insert(Gap{p.check, why})
 	}
 }
+
+func notInInput(what string) string { return what + " not in the input" }
 
 func (u unreadable) sortedGaps() []Gap {
 	gaps := u.gaps.UnsortedList()

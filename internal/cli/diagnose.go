@@ -11,9 +11,10 @@ func (p *Program) diagnoseCommand() *cobra.Command {
 		Use: "diagnose", Short: "Run the checks once, on a cluster or on files", Args: cobra.NoArgs,
 		Long: `Run the checks once. Nothing is written to the cluster without --probe.
 
---from reads a snapshot, the JSON or YAML of kubectl get, kubectl cluster-info dump
-or a must-gather folder, gzipped or not. Kinds that the files lack make their
-checks unknown.`,
+--from reads a snapshot, the JSON or YAML of kubectl get, kubectl cluster-info dump,
+a must-gather, an Insights archive, a troubleshoot bundle or sonobuoy's results, as
+a file, a folder or an archive. A dump is judged on what it holds, and the report
+lists what it does not.`,
 		Example: "  " + p.Name + " diagnose --namespaces 'kube-system,team-*'\n  " + p.Name + " diagnose --from must-gather/ --output json",
 	}
 	source, flags, output := p.sourceFlags(cmd), addSelectionFlags(cmd), outputFlag(cmd, "text", "json", "junit")
@@ -34,7 +35,7 @@ checks unknown.`,
 		p.status = exitStatus(result.Status)
 		switch output.name {
 		case "json":
-			return report.JSON(p.Stdout, report.Diagnose(result))
+			return report.JSON(p.Stdout, report.DiagnoseFiles(result))
 		case "junit":
 			return report.JUnit(p.Stdout, result, "")
 		}

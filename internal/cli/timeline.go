@@ -21,30 +21,30 @@ so the exit status is 0 whenever the events could be read.`,
 	}
 	source, output := p.sourceFlags(cmd), outputFlag(cmd, "text", "json", "junit", "svg")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		stalls, err := p.stalls(cmd.Context(), source)
+		history, err := p.history(cmd.Context(), source)
 		if err != nil {
 			return err
 		}
 		switch output.name {
 		case "json":
-			return report.JSON(p.Stdout, report.NewTimeline(stalls))
+			return report.JSON(p.Stdout, report.NewTimeline(history))
 		case "junit":
-			return report.TimelineJUnit(p.Stdout, stalls)
+			return report.TimelineJUnit(p.Stdout, history)
 		case "svg":
-			return report.TimelineSVG(p.Stdout, stalls)
+			return report.TimelineSVG(p.Stdout, history)
 		}
-		return report.TimelineText(p.Stdout, stalls)
+		return report.TimelineText(p.Stdout, history)
 	}
 	return cmd
 }
 
-func (p *Program) stalls(ctx context.Context, source *source) ([]timeline.Stall, error) {
+func (p *Program) history(ctx context.Context, source *source) (timeline.History, error) {
 	if source.from == "" {
-		stalls, err := collect.Stalls(ctx, source.connector(), source.target)
+		history, err := collect.Stalls(ctx, source.connector(), source.target)
 		if err != nil && !cluster.IsConfigError(err) {
 			p.status = exitUnknown
 		}
-		return stalls, err
+		return history, err
 	}
 	return timeline.FromPath(source.from, p.Stdin)
 }

@@ -1,12 +1,12 @@
 package collect
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,8 +18,6 @@ import (
 	"terraform-provider-preflight/internal/input"
 	"terraform-provider-preflight/internal/model"
 	"terraform-provider-preflight/internal/model/condition"
-	"terraform-provider-preflight/internal/model/coredns"
-	"terraform-provider-preflight/internal/model/logtail"
 	"terraform-provider-preflight/internal/snapshot"
 )
 
@@ -28,14 +26,19 @@ import (
 func FromPath(path string, stdin io.Reader, waitFor []condition.Spec) (*snapshot.Snapshot, error) {
 	f := &files{
 		Snapshot: snapshot.New(), waitFor: waitFor, waited: map[condition.Spec]map[model.Ref]metav1.Object{},
-		listed: sets.New[*input.Kind](), namespaces: sets.New[string](), groupVersions: sets.New[string](), previousLogs: sets.New[string](),
+		listed: sets.New[*input.Kind](), namespaces: sets.New[string](), groupVersions: sets.New[string](),
+		path: path, logs: map[containerLog]parsedLog{}, unread: map[string]snapshot.UnreadFile{},
 	}
-	if err := dump.ReadPath(path, stdin, dump.Visitor{Object: f.object, List: f.list, Log: f.log}); err != nil {
+	if err := dump.ReadPath(path, stdin, dump.Visitor{Object: f.object, List: f.list, Log: f.log, Started: f.start, Damage: f.damage}); err != nil {
 		return nil, err
 	}
 	switch {
+	case f.snapshots > 1:
+		return nil, fmt.Errorf("%s holds a second snapshot: give one at a time", path)
 	case f.saved != nil && len(f.groupVersions) > 0:
 		return nil, fmt.Errorf("%s holds both a snapshot and other objects: give one or the other", path)
+	case f.saved != nil && len(f.unread) > 0:
+		return nil, fmt.Errorf("%s holds both a snapshot and %s, which cannot be read: give the snapshot alone", path, f.unreadFiles()[0].Name)
 	case f.saved != nil:
 		return f.saved, nil
 	}
@@ -44,28 +47,54 @@ func FromPath(path string, stdin io.Reader, waitFor []condition.Spec) (*snapshot
 		f.Save(input.WaitFor, request.Name(), request.Summarize(input.Read, slices.Collect(maps.Values(objects))))
 	}
 	f.inferSources()
+	f.Time, f.Dump = f.dumpTime(), &snapshot.Dump{Unread: f.unreadFiles()}
+	f.saveLogs()
 	return f.Snapshot, nil
 }
 
 // files gathers what a dump holds, in whatever order it comes.
 type files struct {
 	*snapshot.Snapshot
+	path string
 	// saved is a snapshot file among them.
-	saved *snapshot.Snapshot
+	saved     *snapshot.Snapshot
+	snapshots int
 
 	waitFor []condition.Spec
 	waited  map[condition.Spec]map[model.Ref]metav1.Object
 
 	listed sets.Set[*input.Kind]
 	// namespaces are those whose workloads were dumped.
-	namespaces, groupVersions, previousLogs sets.Set[string]
+	namespaces, groupVersions sets.Set[string]
+
+	logs map[containerLog]parsedLog
+	// started is when the dump says that it began, if it does.
+	started time.Time
+	unread  map[string]snapshot.UnreadFile
+}
+
+// groupOf gives the group that serves a kind today. What moved out of extensions kept the fields that rules read.
+func groupOf(apiVersion, kind string) string {
+	group := schema.FromAPIVersionAndKind(apiVersion, kind).Group
+	if group != "extensions" {
+		return group
+	}
+	switch strings.ToLower(kind) {
+	case "deployment", "daemonset", "replicaset":
+		return "apps"
+	case "job":
+		return "batch"
+	case "networkpolicy", "ingress":
+		return "networking.k8s.io"
+	}
+	return group
 }
 
 func kindOf(apiVersion, name string) *input.Kind {
 	if model.IsEvent(apiVersion, name) {
 		return input.Events.Kind
 	}
-	wanted := schema.FromAPIVersionAndKind(apiVersion, name).GroupKind()
+	wanted := schema.GroupKind{Group: groupOf(apiVersion, name), Kind: name}
 	if i := slices.IndexFunc(input.Kinds(), func(k *input.Kind) bool { return k.GroupKind() == wanted }); i >= 0 {
 		return input.Kinds()[i]
 	}
@@ -73,7 +102,7 @@ func kindOf(apiVersion, name string) *input.Kind {
 }
 
 func waitsFor(spec condition.Spec, apiVersion, kind string) bool {
-	return schema.FromAPIVersionAndKind(spec.APIVersion, "").Group == schema.FromAPIVersionAndKind(apiVersion, "").Group && strings.EqualFold(spec.Kind, kind)
+	return groupOf(spec.APIVersion, kind) == groupOf(apiVersion, kind) && strings.EqualFold(spec.Kind, kind)
 }
 
 func (f *files) list(apiVersion, name, namespace string) {
@@ -87,25 +116,27 @@ func (f *files) list(apiVersion, name, namespace string) {
 	if kind != nil {
 		f.listed.Insert(kind)
 	}
-	if namespace != "" && (kind == input.Pods.Kind || kind == input.Jobs.Kind || strings.HasPrefix(apiVersion, "apps/")) {
+	if namespace != "" && (kind == input.Pods.Kind || kind == input.Jobs.Kind || groupOf(apiVersion, name) == "apps") {
 		f.namespaces.Insert(namespace)
 	}
 }
 
 func (f *files) object(o dump.Object) (err error) {
 	if snapshot.IsFile(o.APIVersion, o.Kind) {
-		if f.saved != nil {
-			return errors.New("a second snapshot: give one at a time")
-		}
+		f.snapshots++
 		f.saved, err = snapshot.Decode(o.APIVersion, o.JSON)
 		return err
 	}
-	f.list(o.APIVersion, o.Kind, "")
 	kind := kindOf(o.APIVersion, o.Kind)
+	if o.Member && isManifest(kind, o.JSON) {
+		f.note(snapshot.UnreadFile{Name: o.File, Why: "it holds a manifest, with no status and no sign of having been in a cluster"})
+		return nil
+	}
+	f.list(o.APIVersion, o.Kind, "")
 	if err := f.keepWaited(o); err != nil || kind == nil {
 		return err
 	}
-	object, err := kind.Decode(o.JSON)
+	object, err := decodeFromBundle(kind, o)
 	if err != nil {
 		return err
 	}
@@ -143,29 +174,4 @@ func (f *files) keepWaited(o dump.Object) error {
 		}
 	}
 	return nil
-}
-
-func (f *files) log(namespace, pod, container string, previous bool, tail string) {
-	ref := model.Ref{Kind: "Pod", Namespace: namespace, Name: pod}
-	name, excerpt := input.ContainerName(input.LogRequest{Pod: ref, Container: container}), logtail.Read(tail)
-	if previous {
-		f.previousLogs.Insert(name)
-	} else {
-		f.Save(input.AWSFailures, name, input.Known(excerpt.AWS))
-	}
-	// The plain log of a container that is waiting to restart is that of its last run.
-	lastRun := previous || !f.previousLogs.Has(name)
-	if lastRun {
-		f.Save(input.ContainerLogs, name, input.Known(excerpt))
-	}
-	if container != "coredns" && container != "dns" {
-		return
-	}
-	log := input.Known(coredns.ReadLog(tail))
-	if !previous {
-		f.Save(input.DNSLogs, ref.String(), log)
-	}
-	if lastRun {
-		f.Save(input.DNSCrashLogs, ref.String(), log)
-	}
 }

@@ -3,9 +3,8 @@ package collect
 import (
 	"slices"
 	"strings"
-	"time"
 
-	corev1 "k8s.io/api/core/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -34,13 +33,28 @@ func (f *files) inferSources() {
 		case kind == input.ServiceAccounts.Kind:
 			covered = slices.DeleteFunc(f.Namespaces(kind), func(namespace string) bool { return f.Object(kind, namespace, "default") == nil })
 		case kind.Namespaced:
-			covered = append(f.namespaces.UnsortedList(), snapshot.AsFound)
+			covered = append(slices.DeleteFunc(f.namespaces.UnsortedList(), func(namespace string) bool { return f.leftOut(kind, namespace) }), snapshot.AsFound)
 		}
 		for _, namespace := range covered {
 			f.SetSource(input.ListRequest{Kind: kind, Namespace: namespace}, input.Read)
 		}
 	}
-	f.Time = f.lastActivity()
+}
+
+// leftOut reports whether a namespace must have objects of a kind of which the files have none there.
+func (f *files) leftOut(kind *input.Kind, namespace string) bool {
+	if len(f.Names(kind, namespace)) > 0 {
+		return false
+	}
+	if kind == input.Pods.Kind {
+		return slices.ContainsFunc(f.Objects(input.Deployments.Kind, namespace), func(o metav1.Object) bool {
+			return o.(*appsv1.Deployment).Status.Replicas > 0
+		}) || slices.ContainsFunc(f.Objects(input.DaemonSets.Kind, namespace), func(o metav1.Object) bool {
+			return o.(*appsv1.DaemonSet).Status.CurrentNumberScheduled > 0
+		})
+	}
+	owners := slices.Concat(f.IndexKeys(input.Pods.Kind, namespace), f.IndexKeys(input.ReplicaSets.Kind, namespace))
+	return kind.Group == appsv1.GroupName && slices.ContainsFunc(owners, func(owner model.Ref) bool { return owner.Kind == kind.Kind })
 }
 
 // emptyKinds returns those of which a cluster may simply have none, as kubectl
@@ -78,22 +92,4 @@ func (f *files) servedGroups() model.APIGroups {
 		}
 	}
 	return sets.List(f.groupVersions)
-}
-
-// lastActivity stands in for the time of the dump. The clock would make one
-// input give different answers on different days.
-func (f *files) lastActivity() time.Time {
-	times := []time.Time{{}}
-	for _, event := range f.Objects(input.Events.Kind, "") {
-		times = append(times, model.LastSeen(event.(*corev1.Event)))
-	}
-	for _, node := range f.Objects(input.Nodes.Kind, "") {
-		for _, c := range node.(*corev1.Node).Status.Conditions {
-			times = append(times, c.LastHeartbeatTime.Time)
-		}
-	}
-	for _, pod := range f.Objects(input.Pods.Kind, "") {
-		times = append(times, pod.GetCreationTimestamp().Time, model.PodCondition(pod.(*corev1.Pod), corev1.PodReady).LastTransitionTime.Time)
-	}
-	return slices.MaxFunc(times, time.Time.Compare).UTC()
 }

@@ -116,56 +116,12 @@ func TestAllFormsOfOneInputGiveOneAnswer(t *testing.T) {
 		if text == "" {
 			path = folder
 		}
-		if diff := cmp.Diff(report.Text(live), report.Text(diagnoseFrom(t, path, text, check.Selection{}))); diff != "" {
+		r := diagnoseFrom(t, path, text, check.Selection{})
+		if r.Coverage != nil && len(r.Coverage.Lacking)+len(r.Coverage.Unread) == 0 {
+			r.Coverage = nil
+		}
+		if diff := cmp.Diff(report.Text(live), report.Text(r)); diff != "" {
 			t.Errorf("%s: %s", name, diff)
-		}
-	}
-}
-
-func TestKindsThatTheFilesLackAreUnknown(t *testing.T) {
-	all := st.Objects(dumpable().Settle())
-	if r := diagnoseFrom(t, "-", asList(all), check.Selection{}); r.Status != check.Healthy {
-		t.Fatal(report.Text(r))
-	}
-	for kind, name := range map[string]check.Name{
-		"Node": check.Nodes, "APIService": check.API, "Event": check.Admission, "ReplicaSet": check.Admission,
-		"Pod": check.Workloads, "Deployment": check.Workloads, "DaemonSet": check.Workloads, "StatefulSet": check.Workloads, "Job": check.Workloads,
-		"Service": check.DNS, "EndpointSlice": check.DNS, "ConfigMap": check.DNS, "ClusterRole": check.DNS, "ClusterRoleBinding": check.DNS,
-	} {
-		rest := slices.DeleteFunc(slices.Clone(all), func(o *unstructured.Unstructured) bool { return o.GetKind() == kind })
-		if r := diagnoseFrom(t, "-", asList(rest), check.Selection{}); r.Status != check.Unknown || r.Outcomes[name] != check.Undecided {
-			t.Errorf("without any %s:\n%s", kind, report.Text(r))
-		}
-	}
-	if r := diagnoseFrom(t, "-", asList(all), check.Selection{Namespaces: []string{"shop"}}); r.Status != check.Unknown {
-		t.Errorf("for a namespace that was not dumped:\n%s", report.Text(r))
-	}
-}
-
-func TestAKindFromAnotherNamespaceProvesNothing(t *testing.T) {
-	for kind, want := range map[string]check.Status{"ConfigMap": check.Unknown, "ServiceAccount": check.Healthy} {
-		objects := st.Objects(dumpable().Settle())
-		for _, object := range objects {
-			if object.GetKind() == kind {
-				object.SetNamespace("default")
-			}
-		}
-		if r := diagnoseFrom(t, "-", asList(objects), check.Selection{}); r.Status != want {
-			t.Errorf("with each %s in another namespace:\n%s", kind, report.Text(r))
-		}
-	}
-}
-
-func TestLogsInAClusterInfoDump(t *testing.T) {
-	const (
-		rejected = "[ERROR] plugin/kubernetes: Failed to watch: failed to list *v1.Service: Unauthorized\n"
-		started  = ".:53\nCoreDNS-1.11.3\n"
-	)
-	for log, want := range map[string]check.Status{started + rejected: check.Unhealthy, started: check.Healthy} {
-		text := asList(st.Objects(dumpable().Settle())) + "\n==== START logs for container coredns of pod kube-system/coredns-1 ====\n" + log +
-			"==== END logs for container coredns of pod kube-system/coredns-1 ====\n"
-		if r := diagnoseFrom(t, "-", text, check.Selection{}); r.Status != want {
-			t.Errorf("with the log %q:\n%s", log, report.Text(r))
 		}
 	}
 }

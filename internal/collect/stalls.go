@@ -13,15 +13,15 @@ import (
 )
 
 // Stalls reads the refusals that a live cluster's events still record.
-func Stalls(ctx context.Context, connector *cluster.Connector, target cluster.Target) ([]timeline.Stall, error) {
+func Stalls(ctx context.Context, connector *cluster.Connector, target cluster.Target) (timeline.History, error) {
 	bounded, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	c, err := connector.Connect(bounded, target)
 	if err != nil {
-		return nil, err
+		return timeline.History{}, err
 	}
 	if err := c.Ping(ctx); err != nil {
-		return nil, err
+		return timeline.History{}, err
 	}
 	var builder timeline.Builder
 	refusals := *input.Events.Kind
@@ -30,8 +30,19 @@ func Stalls(ctx context.Context, connector *cluster.Connector, target cluster.Ta
 		refusals.Trim(object)
 		builder.Add(object.(*corev1.Event))
 	})
-	if err != nil {
-		return nil, fmt.Errorf("list events in all namespaces: %w", err)
+	history := timeline.History{Stalls: builder.Stalls()}
+	if err == nil && len(history.Stalls) == 0 {
+		history.NoEvents, err = hasNoEvents(ctx, c.API)
 	}
-	return builder.Stalls(), nil
+	if err != nil {
+		return timeline.History{}, fmt.Errorf("list events in all namespaces: %w", err)
+	}
+	return history, nil
+}
+
+func hasNoEvents(ctx context.Context, api *cluster.API) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	first, err := api.Kube.CoreV1().Events(metav1.NamespaceAll).List(ctx, metav1.ListOptions{Limit: 1})
+	return err == nil && len(first.Items) == 0, err
 }

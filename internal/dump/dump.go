@@ -3,15 +3,19 @@
 //
 // It reads kubectl's JSON and YAML (a List, several documents, a bare array, a
 // stream of objects or of watch events), both forms of `kubectl cluster-info
-// dump`, and must-gather folders. Any of them may be gzipped or in a tar
-// archive, in UTF-8 or in UTF-16 with a byte order mark. The format is detected
-// from the content; names matter only inside a folder or an archive.
+// dump`, and the folders of must-gather, Insights, troubleshoot and sonobuoy.
+// Any of them may be compressed or in an archive, in UTF-8 or in UTF-16 with a
+// byte order mark. The format is detected from the content. A path only adds
+// what the content leaves out.
 package dump
 
 import (
 	"fmt"
 	"io"
 	"os"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Object is one Kubernetes object.
@@ -22,34 +26,56 @@ type Object struct {
 	JSON []byte
 	// File names where the object was read.
 	File string
+	// Member is set if the file is one of a folder or an archive.
+	Member bool
 	// Deleted marks the last state of an object that a watch saw deleted.
 	Deleted bool
+}
+
+// Damage is a file in a folder or an archive that looks like objects, or is
+// where a tool keeps them, and cannot be read as it is.
+type Damage struct {
+	File string
+	// Err says where in the file and why.
+	Err error
+	// Kinds are those that it was seen to hold. An apiVersion may be missing.
+	Kinds []metav1.TypeMeta
+	// NoObjectLost is set for a log, and for a file that could be read all the same.
+	NoObjectLost bool
 }
 
 // A Visitor receives what the input holds. Any of its functions may be nil.
 // They may already have been called when a read fails.
 type Visitor struct {
 	// Object receives each object, including each item of a list. One may come
-	// more than once, as in a must-gather or a watch. An error ends the read,
-	// and is returned wrapped with the file and the line.
+	// more than once, as in a must-gather or a watch. An error ends the read
+	// of the file, and is wrapped with the file and the line.
 	Object func(Object) error
 	// List reports a typed list, such as a PodList, even an empty one, by the
 	// kind of its items. The namespace is empty unless the file's path names it.
 	List func(apiVersion, kind, namespace string)
-	// Log receives the last LogTailBytes of a container's log, in whole lines
-	// and without the kubelet's timestamps. It may come before the pod does.
+	// Log receives the last LogTailBytes of a container's log, in whole lines.
+	// It may come before the pod does.
 	Log func(namespace, pod, container string, previous bool, tail string)
+	// Started receives a time at which a must-gather says that it began.
+	Started func(time.Time)
+	// Damage decides whether the read goes on past a file, by returning nil.
+	// Without it, the read ends at one that has lost objects.
+	Damage func(Damage) error
 }
+
+// Stdin is the name of what "-" reads.
+const Stdin = "standard input"
 
 // ReadPath reads a file, a folder, or stdin if path is "-".
 func ReadPath(path string, stdin io.Reader, v Visitor) error {
 	if path == "-" {
-		return Read("standard input", stdin, v)
+		return Read(Stdin, stdin, v)
 	}
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return newReader(v).readFolder(path)
 	}
-	return newReader(v).open(entry{name: path, namespace: mustGatherNamespace(path)})
+	return newReader(v).open(newEntry(path))
 }
 
 // Read reads one file's content. The name is for errors and Object.File.
@@ -64,6 +90,10 @@ type reader struct {
 	usage   usage
 	// found counts the objects, lists and logs so far.
 	found int
+	// firstDamage explains a folder or an archive in which nothing is found.
+	firstDamage error
+	// stopped is the error with which the visitor ended the read.
+	stopped error
 }
 
 func newReader(v Visitor) *reader {
@@ -71,7 +101,7 @@ func newReader(v Visitor) *reader {
 }
 
 func (r *reader) readStream(name string, in io.Reader) error {
-	return r.unpack(entry{name: name, namespace: mustGatherNamespace(name)}, r.count(in, &r.usage.stored), 0)
+	return r.unpack(newEntry(name), r.count(in, &r.usage.stored), nil)
 }
 
 // A fileError says where in which file a read failed.
@@ -79,13 +109,18 @@ type fileError struct {
 	file string
 	line int // 0 if the error is about the file as a whole
 	err  error
+	// kinds and noObjectLost are for Damage.
+	kinds        []metav1.TypeMeta
+	noObjectLost bool
 }
 
-func (e *fileError) Error() string {
+func (e *fileError) Error() string { return fmt.Sprintf("read %s: %v", e.file, e.located()) }
+
+func (e *fileError) located() error {
 	if e.line == 0 {
-		return fmt.Sprintf("read %s: %v", e.file, e.err)
+		return e.err
 	}
-	return fmt.Sprintf("read %s: line %d: %v", e.file, e.line, e.err)
+	return fmt.Errorf("line %d: %w", e.line, e.err)
 }
 
 func (e *fileError) Unwrap() error { return e.err }

@@ -2,7 +2,6 @@ package dump
 
 import (
 	"bytes"
-	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +12,7 @@ import (
 	"testing/iotest"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/mholt/archives"
 	"golang.org/x/text/encoding/unicode"
 	"sigs.k8s.io/yaml"
 )
@@ -62,9 +62,11 @@ func indented(text string) string {
 
 func toYAML(text string) string { return string(must(yaml.JSONToYAML([]byte(text)))) }
 
-func gzipped(text string) string {
+func gzipped(text string) string { return compressed(archives.Gz{}, text) }
+
+func compressed(format archives.Compressor, text string) string {
 	var b bytes.Buffer
-	w := gzip.NewWriter(&b)
+	w := must(format.OpenWriter(&b))
 	must(io.WriteString(w, text))
 	must(0, w.Close())
 	return b.String()
@@ -124,6 +126,11 @@ func forms() map[string]string {
 		"yaml, joined":        toYAML(listOf(objectA)) + toYAML(listOf(objectB)),
 		"yaml watch":          toYAML(watched("ADDED", objectA)) + "---\n" + toYAML(watched("ADDED", objectB)),
 		"yaml in flow style":  "---\n" + indented(list),
+		"under a prompt":      "$ kubectl get cm -o yaml\n" + toYAML(list),
+		"under messages":      "Warning: v1 is old\nI0302 08:10:00.402113    1 request.go:697] Waited for 1s\n" + indented(list),
+		"transcript":          "[root@a ~]# oc get cm a -o yaml\n" + toYAML(objectA) + "PS C:\\> k -n shop get cm b -o yaml\n" + toYAML(objectB) + "me@a:~$ ",
+		"in a fence":          "```json\n" + indented(list) + "```\n",
+		"with a trailer":      indented(list) + "Cluster info dumped to standard output\n",
 		"yaml with aliases":   "items:\n" + aliased + "kind: List\n",
 	}
 }
@@ -137,6 +144,10 @@ var encodings = map[string]func(string) string{
 	"gzip":       gzipped,
 	"gzip parts": func(s string) string { return gzipped(s[:len(s)/2]) + gzipped(s[len(s)/2:]) },
 	"tar.gz":     func(s string) string { return gzipped(tarred(map[string]string{"saved.json": s})) },
+	"tar.xz":     func(s string) string { return compressed(archives.Xz{}, tarred(map[string]string{"saved.txt": s})) },
+	"zip":        func(s string) string { return zipped(map[string]string{"saved": s}) },
+	"bzip2":      func(s string) string { return compressed(archives.Bz2{}, s) },
+	"Zstandard":  func(s string) string { return compressed(archives.Zstd{}, s) },
 }
 
 func TestAllFormsGiveTheSameObjects(t *testing.T) {
@@ -258,7 +269,7 @@ func TestErrorsSayWhereAndWhy(t *testing.T) {
 		{"No resources found in shop namespace.\n", "empty table"},
 		{"Error from server (Forbidden): events is forbidden\n", "a message from kubectl"},
 		{`{"kind":"Status","apiVersion":"v1","message":"Unauthorized"}`, `in place of objects: "Unauthorized"`},
-		{"PK\x03\x04\x00", "zip archive"},
+		{"PK\x03\x04\x00", "the archive is damaged or incomplete"},
 		{"\x7fELF\x00", "binary data"},
 		{"pod/web\npod/db\n", "not a Kubernetes object"},
 		{`{"version":4}`, "line 1: this is not a Kubernetes object"},
@@ -283,7 +294,13 @@ func TestErrorsSayWhereAndWhy(t *testing.T) {
 		{gzipped(objectA)[:60], "cut short"},
 		{string(corrupt), "invalid checksum"},
 		{tarred(map[string]string{"d/nodes.json": "{\n"}), "read in/d/nodes.json: line 2: "},
-		{tarred(map[string]string{"notes.txt": "hello"}), "no .json or .yaml file in it"},
+		{tarred(map[string]string{"notes.txt": "hello"}), "no file in it holds Kubernetes objects"},
+		{"Warning: v1 Endpoints is deprecated\n", "a message from kubectl"},
+		{"$ kubectl get pods\nError from server (Forbidden): pods is forbidden\n", "line 2: this is a message from kubectl"},
+		{"$ kubectl get pods\nNAME   READY\n", "line 2: this is kubectl's table output"},
+		{`{"selfLink":"/api/v1/nodes","Items":[]}`, "internal form"},
+		{zipped(map[string]string{"a.json": objectA})[:100], "the archive is damaged or incomplete"},
+		{compressed(archives.Xz{}, tarred(map[string]string{"a.json": objectA}))[:100], "truncated"},
 	}
 	for _, tt := range tests {
 		if _, err := read(tt.in); err == nil || !strings.HasPrefix(err.Error(), "read in") || !strings.Contains(err.Error(), tt.want) {

@@ -3,10 +3,12 @@ package dump
 import (
 	"encoding/json"
 	"errors"
+	"io/fs"
 	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/yaml"
@@ -22,6 +24,9 @@ func FuzzRead(f *testing.F) {
 		f.Add(encode(clusterInfo(toYAML, "---\n")))
 	}
 	f.Add(clusterInfo(indented, ""))
+	for _, text := range []string{redactedYAML, barePod, linked, noPods + "\n" + section("app", "up\n")[:60]} {
+		f.Add(text)
+	}
 	f.Fuzz(func(t *testing.T, in string) {
 		collect := func(into *[]string) *reader {
 			return smallReader(Visitor{Object: func(o Object) error {
@@ -40,6 +45,46 @@ func FuzzRead(f *testing.F) {
 		bytewiseErr := collect(&bytewise).readStream("in", iotest.OneByteReader(strings.NewReader(in)))
 		if (err == nil) != (bytewiseErr == nil) || err == nil && !slices.Equal(whole, bytewise) {
 			t.Fatalf("at once: %q, %v\nbyte by byte: %q, %v", whole, err, bytewise, bytewiseErr)
+		}
+	})
+}
+
+// FuzzMember checks that no file, whatever its path and content, keeps the
+// rest of a bundle from being read, and that tar and zip give the same.
+func FuzzMember(f *testing.F) {
+	for name, content := range sideFiles {
+		f.Add(name, content)
+	}
+	for name, file := range damagedFiles {
+		f.Add(name, file.content)
+	}
+	for _, name := range []string{"config/pod/a/b.json", "resources/ns/a/Pods.json", "cluster-resources/pods/a.json", "podlogs/a/b/logs/c.txt", "timestamp"} {
+		f.Add(name, "["+named+"]")
+	}
+	f.Fuzz(func(t *testing.T, name, content string) {
+		if !fs.ValidPath(name) || len(name) > 90 || strings.ContainsFunc(name, func(r rune) bool { return r < ' ' || r > '~' }) {
+			t.Skip()
+		}
+		files := map[string]string{"a/" + name: content, "z.json": objectA}
+		var results [2][]string
+		for i, archive := range []string{tarred(files), zipped(files)} {
+			r := smallReader(Visitor{
+				Object:  func(o Object) error { results[i] = append(results[i], string(o.JSON)); return nil },
+				Damage:  func(d Damage) error { results[i] = append(results[i], d.File); return nil },
+				Log:     func(_, _, _ string, _ bool, tail string) { results[i] = append(results[i], tail) },
+				Started: func(time.Time) {},
+			})
+			r.limits.files = 100
+			err := r.readStream("in", strings.NewReader(archive))
+			if errors.Is(err, ErrLimit) {
+				t.Skip()
+			}
+			if err != nil || len(results[i]) == 0 || results[i][len(results[i])-1] != objectA {
+				t.Fatalf("got %q, error %v", results[i], err)
+			}
+		}
+		if !slices.Equal(results[0], results[1]) {
+			t.Fatalf("tar: %q\nzip: %q", results[0], results[1])
 		}
 	})
 }

@@ -23,10 +23,10 @@ const (
 	// MaxListDepth bounds the nesting of lists, arrays and watch events around
 	// an object.
 	MaxListDepth = 16
-	// MaxExpansion bounds how many times gzip may multiply the input, once it
+	// MaxExpansion bounds how many times compression may multiply the input, once it
 	// has produced 64 MiB. Dumps shrink 10 to 50 times, and bombs 1000 times.
 	MaxExpansion = 500
-	// MaxLayers bounds the gzip and tar layers around a file.
+	// MaxLayers bounds the compressions and archives around a file.
 	MaxLayers = 4
 	// MaxFiles bounds the entries of a folder or an archive, at any depth.
 	MaxFiles = 1_000_000
@@ -51,7 +51,7 @@ var defaultLimits = limits{
 	files:              MaxFiles,
 }
 
-// usage counts bytes as stored, as gzip expands them and as text.
+// usage counts bytes as stored, as expanded and as text.
 type usage struct {
 	stored, expanded, text int64
 	files                  int
@@ -69,7 +69,7 @@ func (r *reader) checkUsage() error {
 	case max(u.stored, u.expanded, u.text) > r.limits.bytes:
 		return tooLarge("the input", r.limits.bytes)
 	case u.expanded > r.limits.expansionThreshold && u.expanded > MaxExpansion*u.stored:
-		return fmt.Errorf("gzip's expansion is %w of %d times; if you trust the file, unpack it first", ErrLimit, MaxExpansion)
+		return fmt.Errorf("the expansion of compressed data is %w of %d times; if you trust the file, unpack it first", ErrLimit, MaxExpansion)
 	case u.files > r.limits.files:
 		return fmt.Errorf("the number of files is %w of %d", ErrLimit, r.limits.files)
 	}

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/mholt/archives"
 )
 
 func smallReader(v Visitor) *reader {
 	r := newReader(v)
-	r.limits = limits{bytes: 8 << 20, objectBytes: 1 << 20, yamlBytes: 1 << 20, expansionThreshold: 1 << 20, files: 3}
+	r.limits = limits{bytes: 8 << 20, objectBytes: 1 << 20, yamlBytes: 1 << 20, expansionThreshold: 1 << 20, files: 5}
 	return r
 }
 
@@ -20,6 +22,7 @@ func TestLimits(t *testing.T) {
 		laughs += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
 	}
 	nested := func(n int) string { return strings.Repeat("[", n) + strings.Repeat("]", n) }
+	inZip := func(content string) string { return zipped(map[string]string{"a": content}) }
 	tests := map[string]struct{ in, want string }{
 		"total":            {strings.Repeat(objectA, 9<<20/len(objectA)), "the input is over the limit of 8 MiB"},
 		"object":           {`{"kind":"Pod","a":"` + long, "an object is over the limit of 1 MiB"},
@@ -35,8 +38,13 @@ func TestLimits(t *testing.T) {
 		"list depth":       {nested(100), "16 levels"},
 		"watch depth":      {strings.Repeat(`{"type":"ADDED","object":`, 50) + objectA + strings.Repeat("}", 50), "16 levels"},
 		"gzip bomb":        {gzipped(section("app", long+long+long)), "500 times"},
+		"xz bomb":          {compressed(archives.Xz{}, tarred(map[string]string{"side.log": long + long + long})), "500 times"},
+		"zip bomb":         {zipped(map[string]string{"a.json": strings.Repeat(objectA+strings.Repeat(" ", 1<<19), 12)}), "500 times"},
+		"zip in a pipe":    {"PK\x03\x04" + long, "not a file of its own is over"},
+		"files in a zip":   {zipped(map[string]string{"a": "", "b": "", "c": "", "d": "", "e": "", "f": ""}), "number of files"},
+		"zip within zip":   {inZip(inZip(inZip(inZip(inZip(objectA))))), "4 layers"},
 		"gzip within gzip": {gzipped(gzipped(gzipped(gzipped(gzipped(objectA))))), "4 layers"},
-		"files":            {tarred(map[string]string{"a": "", "b": "", "c": "", "d": ""}), "number of files"},
+		"files":            {tarred(map[string]string{"a": "", "b": "", "c": "", "d": "", "e": "", "f": ""}), "number of files"},
 	}
 	for name, tt := range tests {
 		err := smallReader(Visitor{}).readStream("in", strings.NewReader(tt.in))

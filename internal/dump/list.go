@@ -1,8 +1,11 @@
 package dump
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // A list is an object with items, while it is being read. kubectl sorts
@@ -49,31 +52,59 @@ func (f *file) bufferItem(l *list, item []byte) error {
 // endList is endObject for an object that has items.
 func (f *file) endList(l *list, h header, body []byte, s scope) error {
 	l.apiVersion, l.kind, l.ended = h.apiVersion, h.kind, true
-	items := []byte("[]")
+	held := []byte("[]")
 	if l.buffered != nil {
-		items = append(l.buffered, ']')
+		held = append(l.buffered, ']')
 	}
 	switch {
 	case !mayBeList(h.kind) && l.streamed:
 		return fmt.Errorf("the items that end here belong to a %.60q, which is not a kind of list", h.kind)
 	case !mayBeList(h.kind):
-		return f.endObject(h, append(appendName(body, []byte(`"items"`)), items...), s)
-	case h.kind == "" && !h.hasAPIVersion && l.buffered != nil && !l.streamed:
-		return errNotObject
+		return f.endObject(h, append(appendName(body, []byte(`"items"`)), held...), s)
 	}
+	before := f.objects
 	if l.buffered != nil {
-		if err := f.array(decoderFor(items), scope{list: l, depth: s.depth}); err != nil {
+		if err := f.array(decoderFor(held), scope{list: l, depth: s.depth}); err != nil {
 			return err
 		}
 	}
 
-	f.found++
-	if kind := l.itemKind(); kind != "" && f.visitor.List != nil {
-		namespace := f.namespace
-		if l.streamed && l.firstNamespace != namespace {
-			namespace = "" // the folder is not named after the items' namespace
+	items := metav1.TypeMeta{APIVersion: l.apiVersion, Kind: l.itemKind()}
+	if l.kind == "" && !h.hasAPIVersion {
+		items = cmp.Or(typeOfLink(shapeOf(append(body, '}')).Metadata.SelfLink), f.listed())
+		if f.member && f.objects == before && !l.streamed && (l.buffered != nil || items.Kind == "") {
+			f.foreign = true
+			return nil
 		}
-		f.visitor.List(l.apiVersion, kind, namespace)
 	}
+	namespace := f.namespace
+	if l.streamed && l.firstNamespace != namespace {
+		namespace = "" // the folder is not named after the items' namespace
+	}
+	f.visitList(items, namespace)
 	return nil
+}
+
+// listed is the type of the list that a tool keeps at the file's path, if any.
+func (f *file) listed() metav1.TypeMeta {
+	if f.list {
+		return f.holds
+	}
+	return metav1.TypeMeta{}
+}
+
+// endBareList is endList for an empty list that is not an object.
+func (f *file) endBareList() {
+	if f.member && !f.list {
+		f.foreign = true
+		return
+	}
+	f.visitList(f.listed(), f.namespace)
+}
+
+func (f *file) visitList(items metav1.TypeMeta, namespace string) {
+	f.countObject()
+	if items.Kind != "" && f.visitor.List != nil {
+		f.visitor.List(items.APIVersion, items.Kind, namespace)
+	}
 }

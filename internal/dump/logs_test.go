@@ -1,6 +1,7 @@
 package dump
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -43,12 +44,28 @@ func TestClusterInfoDump(t *testing.T) {
 func TestErrorsAroundLogs(t *testing.T) {
 	start := noNodes + "\n" + section("app", "a\nb\n")
 	for in, want := range map[string]string{
-		start + "{]":                     "line 6: ",
-		start[:len(start)-10]:            "line 2: the log of pod shop/web has no end: the file is cut short",
-		start + sectionStart + "app of ": "line 6: the heading of a log is cut short",
+		start + "{]": "line 6: ",
+		start[:len(start)-10] + "\n" + section("next", "")[:60]: "line 2: the log of pod shop/web has no end: the rest of the dump would be lost",
+		start[:len(start)-10] + "\n" + indented(noPods):         "line 2: the log of pod shop/web has no end",
+		start + sectionStart + "app of\n":                       "line 6: the heading of a log is malformed",
 	} {
 		if _, err := read(in); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q:\n got %v\nwant %s", in, err, want)
+		}
+	}
+}
+
+func TestADumpMayBeCutAnywhereInItsLastLog(t *testing.T) {
+	whole := indented(typedList) + section("first", "up\n")
+	text := whole + section("app", "a\nb\n")
+	for n := len(whole); n <= len(text); n++ {
+		got, err := read(text[:n])
+		if err != nil || !slices.Equal(got.Objects, bothObjects) || len(got.Logs) == 0 {
+			t.Fatalf("cut after %q: %+v, error %v", text[len(whole):n], got, err)
+		}
+		// No part of a line is kept.
+		if last := got.Logs[len(got.Logs)-1]; len(got.Logs) > 1 && !slices.Contains([]string{"", "a\n", "a\nb\n"}, strings.TrimPrefix(last, "shop/web/app false ")) {
+			t.Errorf("cut after %q: the log is %q", text[len(whole):n], last)
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 
 var (
 	errNotObject = errors.New("this is not a Kubernetes object; " + advice)
+	errInternal  = errors.New("this list is in the internal form that cluster-info dump wrote before 2019; dump the cluster with a later kubectl")
 	errNoKind    = errors.New("an object or list that ends here has no kind: the file is cut short, or was filtered")
 )
 
@@ -30,10 +31,14 @@ type scope struct {
 type header struct {
 	apiVersion, kind       string
 	hasAPIVersion, hasKind bool
+	// pastKind is set by a member that kubectl writes after the kind.
+	pastKind bool
+	// internal is set by the Items of a list that is in the API server's internal form.
+	internal bool
 	// eventVersion is set by a member that only an Event has.
 	eventVersion string
-	// watchType, watchObject and metadata are raw JSON.
-	watchType, watchObject, metadata []byte
+	// These are raw JSON.
+	watchType, watchObject, metadata, selfLink []byte
 }
 
 // value reads an object, a list, a watch event or an array of those.
@@ -55,6 +60,9 @@ func (f *file) value(dec *jsontext.Decoder, s scope) error {
 		return f.bufferItem(s.list, raw)
 	case s.list != nil:
 		return errors.New("an item of the list is not an object")
+	case s.depth == 0 && f.list && string(raw) == "null": // how Go writes an empty slice
+		f.endBareList()
+		return nil
 	}
 	return errNotObject
 }
@@ -63,8 +71,8 @@ func (f *file) array(dec *jsontext.Decoder, s scope) error {
 	if _, err := dec.ReadToken(); err != nil {
 		return err
 	}
-	if s.depth == 0 && dec.PeekKind() == ']' {
-		f.found++ // an empty array is valid input, unlike an empty file
+	if s.depth == 0 && s.list == nil && dec.PeekKind() == ']' {
+		f.endBareList() // an empty array is valid input, unlike an empty file
 	}
 	s.depth++
 	for dec.PeekKind() != ']' {
@@ -84,6 +92,7 @@ func (f *file) object(dec *jsontext.Decoder, s scope, l *list) error {
 		return err
 	}
 	var h header
+	defer func() { f.saw(metav1.TypeMeta{APIVersion: h.apiVersion, Kind: h.kind}) }()
 	body := append(f.scratch[s.depth][:0], '{')
 	for dec.PeekKind() != '}' {
 		name, err := dec.ReadValue()
@@ -146,11 +155,16 @@ func appendString(body []byte, quotedName, value string) []byte {
 }
 
 func (h *header) record(name, value []byte) {
+	h.pastKind = h.pastKind || string(name) > `"kind"`
 	switch string(name) {
 	case `"apiVersion"`:
 		h.apiVersion, h.hasAPIVersion = unquote(value), true
 	case `"kind"`:
 		h.kind, h.hasKind = unquote(value), true
+	case `"Items"`:
+		h.internal = true
+	case `"selfLink"`:
+		h.selfLink = value
 	case `"involvedObject"`:
 		h.eventVersion = "v1"
 	case `"regarding"`:
@@ -192,7 +206,7 @@ func (f *file) endObject(h header, body []byte, s scope) error {
 		}
 	}
 
-	o := Object{APIVersion: h.apiVersion, Kind: h.kind, File: f.name, Deleted: s.deleted}
+	o := Object{APIVersion: h.apiVersion, Kind: h.kind, File: f.name, Member: f.member, Deleted: s.deleted}
 	if kind := s.list.itemKind(); kind != "" && (o.Kind == "" || o.Kind == kind) {
 		o.APIVersion, o.Kind = cmp.Or(o.APIVersion, s.list.apiVersion), kind
 	}
@@ -200,10 +214,26 @@ func (f *file) endObject(h header, body []byte, s scope) error {
 	if h.eventVersion != "" && (o.Kind == "" || o.Kind == "Event") {
 		o.APIVersion, o.Kind = cmp.Or(o.APIVersion, h.eventVersion), "Event"
 	}
-	switch {
-	case (o.Kind == "" || o.APIVersion == "") && s.list.typeUnknown():
+	if (o.Kind == "" || o.APIVersion == "") && s.list.typeUnknown() {
 		return f.bufferItem(s.list, append(body, '}'))
-	case o.Kind == "" && (s.list != nil || h.hasAPIVersion || h.metadata != nil):
+	}
+	// An apiVersion with no kind after it is what is left of an object or a list that was cut, unlike that of a Helm chart.
+	cut := h.apiVersion != "" && !h.pastKind || s.list != nil && s.list.apiVersion != "" && s.list.kind == ""
+	var form shape
+	if o.Kind == "" && !cut && h.metadata != nil {
+		form = shapeOf(append(body, '}'))
+		inferred := f.inferType(form)
+		o.APIVersion, o.Kind = inferred.APIVersion, inferred.Kind
+		f.saw(inferred)
+	}
+	switch {
+	case h.internal && h.selfLink != nil:
+		f.saw(typeOfLink(unquote(h.selfLink)))
+		return errInternal
+	case f.member && (o.Kind == "" && !cut && !form.isWorkload() || o.APIVersion == "" && h.metadata == nil && !cut):
+		f.foreign = true
+		return nil
+	case o.Kind == "" && (s.list != nil || cut || h.metadata != nil):
 		return errNoKind
 	case o.Kind == "":
 		return errNotObject
@@ -228,7 +258,7 @@ func (f *file) endObject(h header, body []byte, s scope) error {
 	if s.list != nil && !s.list.streamed {
 		s.list.streamed, s.list.firstNamespace = true, h.objectName().Namespace
 	}
-	f.found++
+	f.countObject()
 	if f.visitor.Object == nil {
 		return nil
 	}

@@ -27,6 +27,8 @@ type yamlSplitter struct {
 	document
 	// line is the number of the last line added, or of the line with an error.
 	line int
+	// unread is the text that was taken from the input and, after an error, may not have been visited.
+	unread []byte
 }
 
 type document struct {
@@ -41,8 +43,29 @@ type document struct {
 // readYAML reads a sequence of YAML documents. The line is where it failed.
 func (f *file) readYAML() (line int, err error) {
 	y := &yamlSplitter{file: f, line: f.nextLine() - 1}
-	err = y.read(bufio.NewReader(unicode.UTF8.NewDecoder().Reader(f.in)))
+	in := bufio.NewReader(unicode.UTF8.NewDecoder().Reader(f.in))
+	if err = y.read(in); err != nil && f.member {
+		f.scanKinds(io.MultiReader(bytes.NewReader(y.unread), in))
+	}
 	return y.line, err
+}
+
+var typeLine = regexp.MustCompile(`^(?:- |  )?(apiVersion|kind): ["']?([\w./-]+)`)
+
+// scanKinds finds the types of the objects in YAML that cannot be parsed.
+func (f *file) scanKinds(in io.Reader) {
+	var apiVersion string
+	lines := bufio.NewScanner(in)
+	for lines.Buffer(nil, int(f.limits.yamlBytes)); lines.Scan(); {
+		switch m := typeLine.FindSubmatch(lines.Bytes()); {
+		case m == nil:
+		case string(m[1]) == "apiVersion":
+			apiVersion = string(m[2])
+		default:
+			f.saw(metav1.TypeMeta{APIVersion: apiVersion, Kind: string(m[2])})
+			apiVersion = ""
+		}
+	}
 }
 
 func (y *yamlSplitter) read(in *bufio.Reader) error {
@@ -56,11 +79,14 @@ func (y *yamlSplitter) read(in *bufio.Reader) error {
 		case errors.Is(err, bufio.ErrBufferFull):
 			continue
 		case len(line) > 0:
+			y.unread = y.text
 			err = y.add(line)
 		case errors.Is(err, io.EOF):
+			y.unread = y.text
 			return y.endDocument()
 		}
 		if err != nil {
+			y.unread = append(y.unread, line...)
 			return err
 		}
 		line = line[:0]

@@ -18,10 +18,26 @@ var (
 	yamlError  = regexp.MustCompile(`^(?:yaml: )?(?:unmarshal errors:\s+)?(?:line (\d+): )?(.*)`)
 )
 
-// toJSON converts text, which ends at the current line, by kubectl's rules.
+// RedactionMark is what troubleshoot writes over addresses and secrets. At the start of a value, YAML takes it for an alias.
+const RedactionMark = "***HIDDEN***"
+
+var redactedValue = regexp.MustCompile(`(?m)(: |^ *- |^ +)(` + regexp.QuoteMeta(RedactionMark) + `[^'\r\n]*?)(: |:?\r?$)`)
+
+// toJSON converts text, which ends at the current line.
+func (y *yamlSplitter) toJSON(text []byte) (converted []byte, hasAnchors bool, err error) {
+	line := y.line
+	if converted, hasAnchors, err = y.convert(text, yaml.YAMLToJSONStrict); err != nil && bytes.Contains(text, []byte(RedactionMark)) {
+		// Keys that differed only in what is hidden are now the same.
+		y.line, y.redacted = line, true
+		return y.convert(redactedValue.ReplaceAll(text, []byte("$1'$2'$3")), yaml.YAMLToJSON)
+	}
+	return converted, hasAnchors, err
+}
+
+// convert follows kubectl's rules.
 // The converter ignores all after the first value and expands aliases to any
 // size, so text that could hold a second value or an anchor is checked first.
-func (y *yamlSplitter) toJSON(text []byte) (converted []byte, hasAnchors bool, err error) {
+func (y *yamlSplitter) convert(text []byte, toJSON func([]byte) ([]byte, error)) (converted []byte, hasAnchors bool, err error) {
 	bareCR := bytes.Count(text, []byte("\r")) > bytes.Count(text, []byte("\r\n"))
 	anchors := map[*yamlv3.Node]int64{}
 	if !blockStart.Match(text) || bareCR || bytes.ContainsAny(text, "&\u0085\u2028\u2029") {
@@ -39,7 +55,7 @@ func (y *yamlSplitter) toJSON(text []byte) (converted []byte, hasAnchors bool, e
 			return nil, false, tooLarge("a YAML object, with its aliases expanded,", limit)
 		}
 	}
-	if converted, err = yaml.YAMLToJSONStrict(text); err != nil {
+	if converted, err = toJSON(text); err != nil {
 		return nil, false, y.syntaxError(text, err)
 	}
 	return converted, len(anchors) > 0, nil

@@ -89,7 +89,7 @@ func (w *Workload) ServiceAccount() Ref {
 
 // Settled reports whether the workload has all the pods that it wants, and all are ready.
 func (w *Workload) Settled() bool {
-	return w.RolledOut && w.Available >= w.Desired && (w.Controller == nil || !w.Controller.Short) &&
+	return w.RolledOut && !w.PastDeadline && w.Available >= w.Desired && (w.Controller == nil || !w.Controller.Short) &&
 		!slices.ContainsFunc(w.Pods, NotReady) && !slices.ContainsFunc(w.OldPods, NotReady)
 }
 
@@ -159,6 +159,7 @@ func FromDeployment(d *appsv1.Deployment) *Workload {
 	w := newWorkload("Deployment", &d.ObjectMeta, &d.Spec.Template, status.ObservedGeneration,
 		ptr.Deref(d.Spec.Replicas, 1), status.Replicas, status.AvailableReplicas, status.UpdatedReplicas)
 	w.Controller, w.Paused, w.MinReadySeconds = nil, d.Spec.Paused, d.Spec.MinReadySeconds
+	complete := w.RolledOut && w.Available >= w.Desired
 	w.RolledOut = w.RolledOut || w.Paused && w.Observed
 	for _, c := range status.Conditions {
 		switch c.Type {
@@ -166,7 +167,8 @@ func FromDeployment(d *appsv1.Deployment) *Workload {
 			w.Serving = w.Serving && c.Status == corev1.ConditionTrue
 		case appsv1.DeploymentProgressing:
 			finished := c.Reason == "NewReplicaSetAvailable"
-			w.PastDeadline = c.Reason == "ProgressDeadlineExceeded"
+			// A pause freezes this condition, even if the pods then recover.
+			w.PastDeadline = c.Reason == "ProgressDeadlineExceeded" && !complete
 			w.FirstRollout = c.Status == corev1.ConditionTrue && !finished
 			// Pods that are lost or added later do not undo a rollout.
 			w.RolledOut = w.RolledOut || finished && w.Observed && status.Replicas > 0 && status.Replicas == status.UpdatedReplicas

@@ -45,8 +45,11 @@ func (d *timelineDataSource) Schema(_ context.Context, _ datasource.SchemaReques
 			"events": optionalString("Content of an events file, as JSON or YAML. Like any argument it is stored in state. Default: the live cluster's events.",
 				stringvalidator.ConflictsWith(path.MatchRoot("cluster_name"))),
 			"longest_stall_seconds": number("Length of the longest stall, or 0."),
-			"report":                computedString("The stalls as a table."),
-			"svg":                   computedString("The stalls as a chart: a bar for each on a time axis, coloured by cause."),
+			"has_events": schema.BoolAttribute{
+				Computed: true, MarkdownDescription: "Whether there was any event to judge by. If not, an empty `stalls` says nothing.",
+			},
+			"report": computedString("The stalls as a table."),
+			"svg":    computedString("The stalls as a chart: a bar for each on a time axis, coloured by cause."),
 			"stalls": schema.ListNestedAttribute{
 				Computed: true, MarkdownDescription: "The stalls, longest first.",
 				NestedObject: schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{
@@ -70,15 +73,15 @@ func (d *timelineDataSource) Read(ctx context.Context, req datasource.ReadReques
 	if resp.Diagnostics.Append(decodeConfig(ctx, req.Config, &m)...); resp.Diagnostics.HasError() {
 		return
 	}
-	stalls, unread := d.stalls(ctx, m, &resp.Diagnostics)
+	history, unread := d.history(ctx, m, &resp.Diagnostics)
 	if resp.Diagnostics.HasError() {
 		return
 	}
-	if m.Timeline = report.NewTimeline(stalls); unread != "" {
+	if m.Timeline = report.NewTimeline(history); unread != "" {
 		m.Report = "The events were not read. " + unread + "\n"
 	}
 	var chart strings.Builder
-	if err := report.TimelineSVG(&chart, stalls); err != nil {
+	if err := report.TimelineSVG(&chart, history); err != nil {
 		addError(&resp.Diagnostics, "Cannot draw the timeline", err)
 		return
 	}
@@ -86,26 +89,26 @@ func (d *timelineDataSource) Read(ctx context.Context, req datasource.ReadReques
 	resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
 }
 
-// stalls returns the stalls, or why a cluster's events were not read.
-func (d *timelineDataSource) stalls(ctx context.Context, m timelineModel, diags *diag.Diagnostics) (stalls []timeline.Stall, unread string) {
+// history returns the stalls, or why a cluster's events were not read.
+func (d *timelineDataSource) history(ctx context.Context, m timelineModel, diags *diag.Diagnostics) (history timeline.History, unread string) {
 	if !m.Events.IsNull() {
-		stalls, err := timeline.FromReader("events", strings.NewReader(m.Events.ValueString()))
+		history, err := timeline.FromReader("events", strings.NewReader(m.Events.ValueString()))
 		if err != nil {
 			diags.AddAttributeError(path.Root("events"), "Cannot read the events", formatError(err)+" It takes a file's content, as from file().")
 		}
-		return stalls, ""
+		return history, ""
 	}
 	if !d.knownOrWarn(diags) {
-		return nil, "The provider's configuration is not known yet."
+		return timeline.History{NoEvents: true}, "The provider's configuration is not known yet."
 	}
-	stalls, err := collect.Stalls(ctx, d.connector, m.target())
+	history, err := collect.Stalls(ctx, d.connector, m.target())
 	switch {
 	case err == nil:
-		return stalls, ""
+		return history, ""
 	case cluster.IsConfigError(err) || ctx.Err() != nil:
 		addError(diags, "Cannot read the cluster's events", err)
 	default:
 		diags.AddWarning("Could not read the cluster's events", formatError(err))
 	}
-	return nil, formatError(err)
+	return timeline.History{NoEvents: true}, formatError(err)
 }

@@ -55,12 +55,18 @@ func JUnit(w io.Writer, r check.Result, unstable string) error {
 				remarks = append(remarks, section(f))
 			}
 		}
+		if name == check.Workloads {
+			remarks = append(remarks, coverageText(r))
+		}
 		c.Output = paragraphs(remarks...)
 		switch r.Outcomes[name] {
 		case check.Fail:
 			c.Failure.Text = paragraphs(failures...)
 		case check.Skipped:
 			c.Failure, c.Skipped = nil, &junitMessage{Message: "not selected, or does not apply"}
+			if inputs := lacking(r, name); len(inputs) > 0 {
+				c.Skipped.Message = "not judged, since the dump does not hold " + formatLacking(inputs)
+			}
 		case check.Undecided:
 			own := check.Result{Gaps: slices.DeleteFunc(slices.Clone(r.Gaps), func(g check.Gap) bool { return g.Check != name })}
 			c.Failure, c.Error = nil, &junitMessage{Message: "unknown", Text: strings.Join(Gaps(own), "\n")}
@@ -75,9 +81,12 @@ func JUnit(w io.Writer, r check.Result, unstable string) error {
 
 // TimelineJUnit writes a test case for each stall, which took as long as the
 // stall did. None fails: a timeline is history, not a verdict.
-func TimelineJUnit(w io.Writer, stalls []timeline.Stall) error {
+func TimelineJUnit(w io.Writer, h timeline.History) error {
 	var cases []junitCase
-	for _, s := range stalls {
+	if h.NoEvents {
+		cases = append(cases, junitCase{Name: "events", Class: "preflight", Skipped: &junitMessage{Message: stallHeadline(h)}})
+	}
+	for _, s := range h.Stalls {
 		cases = append(cases, junitCase{
 			Name: Printable(s.Kind + " " + s.Namespace + "/" + s.Name), Class: "preflight." + s.Code, Seconds: s.Seconds, Output: Printable(s.Detail),
 		})

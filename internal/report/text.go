@@ -101,11 +101,11 @@ func Gaps(r check.Result) []string {
 	return lines
 }
 
-// Text is the whole report: the verdict, what a healthy one rests on, then each finding that nothing explains.
+// Text is the whole report: the verdict, what a healthy one rests on, each finding that nothing explains, and a dump's coverage.
 func Text(r check.Result) string {
 	var outcomes []string
 	for _, name := range check.Names {
-		outcomes = append(outcomes, fmt.Sprintf("%s %s", name, r.Outcomes[name]))
+		outcomes = append(outcomes, fmt.Sprintf("%s %s", name, outcomeText(r, name)))
 	}
 	parts := []string{fmt.Sprintf("Status: %s\nChecks: %s", r.Status, strings.Join(outcomes, ", "))}
 	if r.Status == check.Healthy && len(r.Proved) > 0 {
@@ -117,7 +117,7 @@ func Text(r check.Result) string {
 			parts = append(parts, section(f))
 		}
 	}
-	return paragraphs(append(parts, strings.Join(Gaps(r), "\n"))...) + "\n"
+	return paragraphs(append(parts, strings.Join(Gaps(r), "\n"), coverageText(r))...) + "\n"
 }
 
 func section(f *check.Finding) string {

@@ -12,16 +12,20 @@ import (
 
 // TimelineText writes the stalls as a table, in the order given, and then what
 // each cause said.
-func TimelineText(w io.Writer, stalls []timeline.Stall) error {
-	if _, err := io.WriteString(w, timelineText(stalls)); err != nil {
+func TimelineText(w io.Writer, h timeline.History) error {
+	if _, err := io.WriteString(w, timelineText(h)); err != nil {
 		return fmt.Errorf("write timeline: %w", err)
 	}
 	return nil
 }
 
-func timelineText(stalls []timeline.Stall) string {
+func timelineText(h timeline.History) string {
 	var b strings.Builder
-	b.WriteString(stallHeadline(stalls) + ".\n")
+	b.WriteString(stallHeadline(h) + ".\n")
+	for _, file := range h.Unread {
+		fmt.Fprintf(&b, "Not read, since it is damaged: %s\n", Printable(file))
+	}
+	stalls := h.Stalls
 	if len(stalls) == 0 {
 		return b.String()
 	}
@@ -56,6 +60,7 @@ const detailsPerCause = 5
 type Timeline struct {
 	Stalls              []Stall `json:"stalls" tfsdk:"stalls"`
 	LongestStallSeconds int64   `json:"longest_stall_seconds" tfsdk:"longest_stall_seconds"`
+	HasEvents           bool    `json:"has_events" tfsdk:"has_events"`
 	Report              string  `json:"report" tfsdk:"report"`
 }
 
@@ -73,9 +78,9 @@ type Stall struct {
 }
 
 // NewTimeline flattens stalls.
-func NewTimeline(stalls []timeline.Stall) Timeline {
-	t := Timeline{Stalls: []Stall{}, LongestStallSeconds: longestStall(stalls), Report: timelineText(stalls)}
-	for _, s := range stalls {
+func NewTimeline(h timeline.History) Timeline {
+	t := Timeline{Stalls: []Stall{}, LongestStallSeconds: longestStall(h.Stalls), HasEvents: !h.NoEvents, Report: timelineText(h)}
+	for _, s := range h.Stalls {
 		t.Stalls = append(t.Stalls, Stall{
 			Namespace: Printable(s.Namespace), Kind: Printable(s.Kind), Name: Printable(s.Name), Code: Printable(s.Code),
 			Count: s.Count, FirstSeen: s.FirstSeen.UTC().Format(time.RFC3339), LastSeen: s.LastSeen.UTC().Format(time.RFC3339),
@@ -85,11 +90,14 @@ func NewTimeline(stalls []timeline.Stall) Timeline {
 	return t
 }
 
-func stallHeadline(stalls []timeline.Stall) string {
-	switch len(stalls) {
-	case 0:
+func stallHeadline(h timeline.History) string {
+	stalls := h.Stalls
+	switch {
+	case h.NoEvents:
+		return "No events to judge by: a cluster keeps them for about an hour"
+	case len(stalls) == 0:
 		return "No stalls: the events show no controller failing to create a pod"
-	case 1:
+	case len(stalls) == 1:
 		return fmt.Sprintf("1 stall of %d s", longestStall(stalls))
 	}
 	return fmt.Sprintf("%d stalls, the longest %d s", len(stalls), longestStall(stalls))

@@ -16,8 +16,8 @@ import (
 // TimelineSVG draws a bar for each stall on a time axis, coloured by its cause
 // and followed by the controller's estimated sleep. Of more than 500 stalls it
 // draws the longest, and says so.
-func TimelineSVG(w io.Writer, stalls []timeline.Stall) error {
-	if err := chartTemplate.Execute(w, layOutChart(stalls)); err != nil {
+func TimelineSVG(w io.Writer, h timeline.History) error {
+	if err := chartTemplate.Execute(w, layOutChart(h)); err != nil {
 		return fmt.Errorf("write timeline: %w", err)
 	}
 	return nil
@@ -93,8 +93,9 @@ var chartTemplate = template.Must(template.New("timeline").Funcs(template.FuncMa
 	"text": func(s string) string { return template.HTMLEscapeString(Printable(s)) },
 }).Parse(chartSource))
 
-func layOutChart(all []timeline.Stall) chart {
-	c := chart{Title: stallHeadline(all), Width: chartPlotWidth + 2*chartMargin, Height: 64}
+func layOutChart(h timeline.History) chart {
+	all := h.Stalls
+	c := chart{Title: stallHeadline(h), Width: chartPlotWidth + 2*chartMargin, Height: 64}
 	if len(all) == 0 {
 		return c
 	}

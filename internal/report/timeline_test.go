@@ -26,12 +26,12 @@ func sampleStall(name, code string, start, seconds int64) timeline.Stall {
 	}
 }
 
-type timelineWriter func(io.Writer, []timeline.Stall) error
+type timelineWriter func(io.Writer, timeline.History) error
 
 func renderStalls(t *testing.T, write timelineWriter, stalls ...timeline.Stall) string {
 	t.Helper()
 	var b bytes.Buffer
-	if err := write(&b, stalls); err != nil {
+	if err := write(&b, timeline.History{Stalls: stalls}); err != nil {
 		t.Fatal(err)
 	}
 	return b.String()
@@ -65,7 +65,7 @@ func TestTimelineJSON(t *testing.T) {
 		if err := json.Compact(&got, []byte(renderStalls(t, timelineJSON, stalls...))); err != nil {
 			t.Fatal(err)
 		}
-		want += fmt.Sprintf(`,"report":%q}`, renderStalls(t, TimelineText, stalls...))
+		want += fmt.Sprintf(`,"has_events":true,"report":%q}`, renderStalls(t, TimelineText, stalls...))
 		if diff := cmp.Diff(want, got.String()); diff != "" {
 			t.Errorf("(-want +got):\n%s", diff)
 		}
@@ -153,10 +153,22 @@ func TestTimelineReportsAFailedWrite(t *testing.T) {
 	r, closed := io.Pipe()
 	r.Close()
 	for _, write := range []timelineWriter{TimelineText, timelineJSON, TimelineSVG} {
-		if err := write(closed, nil); !errors.Is(err, io.ErrClosedPipe) {
+		if err := write(closed, timeline.History{}); !errors.Is(err, io.ErrClosedPipe) {
 			t.Errorf("error = %v, want %v", err, io.ErrClosedPipe)
 		}
 	}
 }
 
-func timelineJSON(w io.Writer, stalls []timeline.Stall) error { return JSON(w, NewTimeline(stalls)) }
+func timelineJSON(w io.Writer, h timeline.History) error { return JSON(w, NewTimeline(h)) }
+
+func TestEachFormTellsNoEventsFromNoStalls(t *testing.T) {
+	for _, write := range []timelineWriter{TimelineText, timelineJSON, TimelineSVG, TimelineJUnit} {
+		var none bytes.Buffer
+		if err := write(&none, timeline.History{NoEvents: true}); err != nil {
+			t.Fatal(err)
+		}
+		if quiet := renderStalls(t, write); !strings.Contains(none.String(), "No events") || strings.Contains(quiet, "No events") {
+			t.Errorf("with no events:\n%s\nwith no stalls:\n%s", &none, quiet)
+		}
+	}
+}

@@ -28,6 +28,7 @@ type header struct {
 	Time       time.Time        `json:"time"`
 	Connection input.Connection `json:"api"`
 	Cluster    *input.Cluster   `json:"eks,omitempty"`
+	Dump       *Dump            `json:"dump,omitempty"`
 }
 
 type savedList[T any] struct {
@@ -46,7 +47,7 @@ func IsFile(apiVersion, kind string) bool {
 // Encode writes the snapshot file.
 func (s *Snapshot) Encode(w io.Writer) error {
 	var file members
-	data, err := json.Marshal(header{s.release, s.Time, s.connection, s.cluster})
+	data, err := json.Marshal(header{s.release, s.Time, s.connection, s.cluster, s.Dump})
 	errs := []error{err, json.Unmarshal(data, &file)}
 	for _, lookup := range input.Lookups() {
 		results := map[string]input.Result{}
@@ -127,7 +128,7 @@ func Decode(apiVersion string, data []byte) (*Snapshot, error) {
 	var file members
 	errs := []error{json.Unmarshal(data, &h), json.Unmarshal(data, &file)}
 	s := New()
-	s.Time, s.release, s.connection, s.cluster = h.Time, h.Release, h.Connection, h.Cluster
+	s.Time, s.release, s.connection, s.cluster, s.Dump = h.Time, h.Release, h.Connection, h.Cluster, h.Dump
 	for _, lookup := range input.Lookups() {
 		errs = append(errs, eachMember(file, strings.Split(lookup.Input().Key, "."), "", func(name string, data []byte) error {
 			result, err := lookup.Decode(data)

@@ -16,6 +16,8 @@ type Snapshot struct {
 	Time time.Time
 	// Live is set when what it lacks can still be read.
 	Live bool
+	// Dump is nil unless it was made of other tools' files.
+	Dump *Dump
 	// OnChange, if set, is told of each part that changes.
 	OnChange func(Part)
 

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"terraform-provider-preflight/internal/dump"
 	"terraform-provider-preflight/internal/input"
@@ -15,19 +17,27 @@ import (
 )
 
 // ErrNoEvents is for input that holds other objects, but neither events nor a
-// list of them. That says nothing about stalls, while an empty list says that
-// there were none.
+// list of them, and so was not saved for this.
 var ErrNoEvents = errors.New("the input holds no events; save them with kubectl get events --all-namespaces -o json")
+
+// A History is the stalls that some events show.
+type History struct {
+	Stalls []Stall
+	// NoEvents is set if there was not one event, so that nothing is known of stalls.
+	NoEvents bool
+	// Unread are the files of a folder or an archive that are damaged, and were not seen to hold events.
+	Unread []string
+}
 
 // FromPath finds the stalls in a file, a folder, or stdin if path is "-", in
 // any form that package dump reads.
-func FromPath(path string, stdin io.Reader) ([]Stall, error) {
-	return readStalls(func(v dump.Visitor) error { return dump.ReadPath(path, stdin, v) })
+func FromPath(path string, stdin io.Reader) (History, error) {
+	return readHistory(func(v dump.Visitor) error { return dump.ReadPath(path, stdin, v) })
 }
 
 // FromReader finds the stalls in one file's content. The name is for errors.
-func FromReader(name string, r io.Reader) ([]Stall, error) {
-	return readStalls(func(v dump.Visitor) error { return dump.Read(name, r, v) })
+func FromReader(name string, r io.Reader) (History, error) {
+	return readHistory(func(v dump.Visitor) error { return dump.Read(name, r, v) })
 }
 
 // addSnapshot adds the events inside a snapshot file, and reports whether it
@@ -43,9 +53,10 @@ func addSnapshot(b *Builder, o dump.Object) (bool, error) {
 	return s.Listed(input.Events.Kind), nil
 }
 
-func readStalls(read func(dump.Visitor) error) ([]Stall, error) {
+func readHistory(read func(dump.Visitor) error) (History, error) {
 	var (
 		b              Builder
+		h              = History{NoEvents: true}
 		events, others bool
 	)
 	note := func(apiVersion, kind string) bool {
@@ -55,13 +66,29 @@ func readStalls(read func(dump.Visitor) error) ([]Stall, error) {
 	}
 	err := read(dump.Visitor{
 		List: func(apiVersion, kind, _ string) { note(apiVersion, kind) },
+		Damage: func(d dump.Damage) error {
+			switch {
+			case d.NoObjectLost:
+			case slices.ContainsFunc(d.Kinds, func(t metav1.TypeMeta) bool {
+				return t.Kind == input.Events.Kind.Kind || snapshot.IsFile(t.APIVersion, t.Kind)
+			}):
+				return d.Err
+			default:
+				h.Unread = append(h.Unread, d.File)
+			}
+			return nil
+		},
 		Object: func(o dump.Object) error {
 			if snapshot.IsFile(o.APIVersion, o.Kind) {
+				// A snapshot keeps only warnings, so one that has none does not show that there were no events.
 				listed, err := addSnapshot(&b, o)
-				events, others = events || listed, true
+				events, others, h.NoEvents = events || listed, true, false
 				return err
 			}
-			if !note(o.APIVersion, o.Kind) || !mayBeFailure(o.JSON) {
+			if !note(o.APIVersion, o.Kind) {
+				return nil
+			}
+			if h.NoEvents = false; !mayBeFailure(o.JSON) {
 				return nil
 			}
 			e, err := model.DecodeEvent(o.JSON)
@@ -77,11 +104,12 @@ func readStalls(read func(dump.Visitor) error) ([]Stall, error) {
 	})
 	switch {
 	case err != nil:
-		return nil, err
+		return History{}, err
 	case others && !events:
-		return nil, ErrNoEvents
+		return History{}, ErrNoEvents
 	}
-	return b.Stalls(), nil
+	h.Stalls = b.Stalls()
+	return h, nil
 }
 
 // mayBeFailure spares most events the cost of decoding. Its reason is in the

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -52,7 +54,7 @@ func TestSlowInstall(t *testing.T) {
 		t.Fatal(err)
 	}
 	var got [][3]int64
-	for _, s := range want {
+	for _, s := range want.Stalls {
 		got = append(got, [3]int64{s.Seconds, s.NextRetrySeconds, s.Count})
 		if s.Code != refusal.SCCNamespaceUnallocated {
 			t.Errorf("%s has the code %s", s.Name, s.Code)
@@ -77,16 +79,35 @@ func TestSlowInstall(t *testing.T) {
 
 func TestNoEventsIsNotNoStalls(t *testing.T) {
 	const pod = `{"apiVersion":"v1","kind":"Pod"}`
-	for in, want := range map[string]error{
-		`{"apiVersion":"v1","kind":"List","items":[]}`:            nil,
-		pod + `{"apiVersion":"v1","kind":"EventList","items":[]}`: nil,
-		pod + `{"apiVersion":"v1","kind":"Event"}`:                nil,
-		pod: ErrNoEvents,
-		`{"apiVersion":"v1","kind":"PodList","items":[]}`: ErrNoEvents,
+	for in, want := range map[string]struct {
+		noEvents bool
+		err      error
+	}{
+		`{"apiVersion":"v1","kind":"List","items":[]}`:            {noEvents: true},
+		pod + `{"apiVersion":"v1","kind":"EventList","items":[]}`: {noEvents: true},
+		pod + `{"apiVersion":"v1","kind":"Event"}`:                {},
+		pod: {err: ErrNoEvents},
+		`{"apiVersion":"v1","kind":"PodList","items":[]}`: {err: ErrNoEvents},
 	} {
 		got, err := FromReader("in", strings.NewReader(in))
-		if !errors.Is(err, want) || len(got) != 0 || (got == nil) != (want != nil) {
-			t.Errorf("%s gave %#v, %v; want the error %v", in, got, err, want)
+		if !errors.Is(err, want.err) || len(got.Stalls) != 0 || got.NoEvents != want.noEvents {
+			t.Errorf("%s gave %+v, %v; want %+v", in, got, err, want)
+		}
+	}
+}
+
+func TestDamagedFilesInAFolder(t *testing.T) {
+	counts, _ := slowInstall(t)
+	for kind, fails := range map[string]bool{"Event": true, "Pod": false} {
+		dir := t.TempDir()
+		for name, text := range map[string]string{"whole.json": counts, "cut.json": `{"apiVersion":"v1","kind":"` + kind + `List","items":[{`} {
+			if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+				t.Fatal(err)
+			}
+		}
+		got, err := FromPath(dir, nil)
+		if (err != nil) != fails || !strings.Contains(fmt.Sprint(err, got.Unread), "cut.json") || !fails && len(got.Stalls) != 8 {
+			t.Errorf("with a cut list of %ss: %d stalls, unread %v, error %v", kind, len(got.Stalls), got.Unread, err)
 		}
 	}
 }
@@ -117,8 +138,8 @@ func TestGeneratedEvents(t *testing.T) {
 		if err := json.Unmarshal(in, &list); err != nil || len(list.Items) != n {
 			t.Fatalf("asked for %d events, got %d, error %v", n, len(list.Items), err)
 		}
-		stalls, err := FromReader("in", bytes.NewReader(in))
-		if err != nil || len(stalls) != timelinetest.Stalls(n) {
+		history, err := FromReader("in", bytes.NewReader(in))
+		if stalls := history.Stalls; err != nil || len(stalls) != timelinetest.Stalls(n) {
 			t.Errorf("%d events gave %d stalls, error %v; want %d", n, len(stalls), err, timelinetest.Stalls(n))
 		}
 	}
@@ -130,7 +151,8 @@ func FuzzFromReader(f *testing.F) {
 	f.Add(series)
 	f.Add(string(generated(f, 2)))
 	f.Fuzz(func(t *testing.T, in string) {
-		stalls, _ := FromReader("in", strings.NewReader(in))
+		history, _ := FromReader("in", strings.NewReader(in))
+		stalls := history.Stalls
 		for i, s := range stalls {
 			if s.Seconds < 0 || s.Count < 1 || s.Code == "" || s.NextRetrySeconds < 0 || s.NextRetrySeconds > 1000 {
 				t.Fatalf("impossible stall: %+v", s)

@@ -88,7 +88,9 @@ func requireRefusals(p *check.Pass) {
 		return
 	}
 	for _, namespace := range patterns(p) {
-		requireWorkloads(p, check.Admission, namespace)
+		if !requireWorkloads(p, check.Admission, namespace) {
+			continue
+		}
 		p.Require(check.Admission, check.List(p, input.ReplicaSets, namespace).Source, "ReplicaSets of "+namespace)
 		// The other warnings are read only where a workload is unsettled.
 		p.Require(check.Admission, check.ListWhere(p, input.Events, namespace, "reason=FailedCreate").Source, "Events of "+namespace)

@@ -69,8 +69,9 @@ func logOf(p *check.Pass, pod *corev1.Pod) coredns.Log {
 	running := ClusterDNS(p).Status(pod).State.Running != nil
 	log := check.GetIf(p, running && sampledPods(p)[pod.Name], input.DNSLogs, logRequest(p, pod)).Value
 	// A pod turns ready only once it has read the API. It then stays ready whatever happens.
-	if ready := model.PodCondition(pod, corev1.PodReady); ready.Status == corev1.ConditionTrue && !log.FaultAt.IsZero() &&
-		(log.FaultAt.Before(ready.LastTransitionTime.Time) && probesSync(p) || p.Older(log.FaultAt, coredns.RetryWindow)) {
+	ready, dated := model.PodCondition(pod, corev1.PodReady), !log.FaultAt.IsZero()
+	beforeReady := log.AtStartup || dated && log.FaultAt.Before(ready.LastTransitionTime.Time)
+	if ready.Status == corev1.ConditionTrue && (beforeReady && probesSync(p) || dated && p.Older(log.FaultAt, coredns.RetryWindow)) {
 		log.Fault, log.FaultText = "", ""
 	}
 	return log

@@ -57,6 +57,8 @@ func judgeDNS(p *check.Pass) {
 		judgeDNSService(p)
 	case !slices.Contains(seen, false):
 		reportDNSMissing(p)
+	case p.FromDump() && d.Workload == nil:
+		p.Skip()
 	}
 }
 

@@ -61,7 +61,7 @@ func init() {
 }
 
 func judgeNodes(p *check.Pass) {
-	if !p.Require(check.Nodes, check.List(p, input.Nodes, "").Source, "Nodes") {
+	if !p.RequireOfDumps(check.Nodes, check.List(p, input.Nodes, "").Source, "Nodes") {
 		return
 	}
 	if f := tooFewNodes(p); f != nil {

@@ -26,6 +26,10 @@ func judgeWorkload(p *check.Pass, w *model.Workload) {
 	if w.PastDeadline {
 		f.Summary = w.String() + " has not rolled out within its progress deadline"
 	}
+	if w.PastDeadline && w.Paused {
+		f.Summary += ", and is paused"
+		f.Remedy = "correct it or go back to the last revision, after " + kubectl("rollout resume", w.Ref)
+	}
 	if i := slices.IndexFunc(w.Pods, func(pod *corev1.Pod) bool { return model.NotReady(pod) && visibleCause(p, w, pod) == "" }); i >= 0 {
 		describeUnreadyPod(p, w, w.Pods[i], &f)
 	}
@@ -35,7 +39,7 @@ func judgeWorkload(p *check.Pass, w *model.Workload) {
 	}
 	if code == WorkloadNotReady {
 		f.Affects = append(f.Affects, infrastructure(w)...)
-	} else if f.Severity = errorIf(p.Strict); w.Kind != "Pod" {
+	} else if f.Severity = errorIf(p.Strict); w.Kind != "Pod" && !w.PastDeadline {
 		f.Summary = w.String() + " is short of replicas"
 	}
 	for _, node := range nodesBrokenBy(p, w) {
@@ -56,10 +60,11 @@ func formatProgress(w *model.Workload) string {
 		return "It has no status yet."
 	case w.Kind == "Pod":
 		return fmt.Sprintf("It is %s.", w.Pods[0].Status.Phase)
-	case w.RolledOut:
+	case w.RolledOut && !w.PastDeadline:
 		return available + "."
 	case w.Available >= w.Desired:
-		return fmt.Sprintf("The pods of the last revision still serve, and the rollout has made %d of the %d new ones.", w.Updated, w.Desired)
+		ready := len(slices.DeleteFunc(slices.Clone(w.Pods), model.NotReady))
+		return fmt.Sprintf("The pods of the last revision still serve. The new one has %d of %s, with %d ready.", w.Updated, count(w.Desired, "pod"), ready)
 	}
 	return fmt.Sprintf("%s, %d up to date.", available, w.Updated)
 }

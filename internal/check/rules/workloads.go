@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -9,8 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"terraform-provider-preflight/internal/check"
-	"terraform-provider-preflight/internal/glob"
-	"terraform-provider-preflight/internal/input"
 	"terraform-provider-preflight/internal/model"
 )
 
@@ -39,7 +36,7 @@ func init() {
 			ExplainedBy: []check.Code{check.PermissionMissing},
 		}, {
 			Code: WorkloadDegraded, Symptom: true,
-			Meaning: "A workload has rolled out and is available, and is short of replicas. A warning unless `strict` is set.",
+			Meaning: "A workload is available, and is short of replicas or was paused in a rollout that had passed its deadline. A warning unless `strict` is set.",
 			Decided: "A Deployment is available by its own Available condition; cluster DNS and the other kinds with one ready pod. While the pods of a " +
 				"first rollout are still starting, it is `workload_not_ready`. DaemonSet pods and static pods on nodes that take no pods are excused.",
 			Fix:         "Cure the cause that is shown.",
@@ -49,37 +46,15 @@ func init() {
 	}, judgeWorkload))
 }
 
-// requireWorkloads makes a check unknown unless the workloads that match a pattern were read.
-func requireWorkloads(p *check.Pass, name check.Name, namespace string) {
-	p.Require(name, check.List(p, input.Pods, namespace).Source, "Pods of "+namespace)
-	p.Require(name, check.List(p, input.Deployments, namespace).Source, "Deployments of "+namespace)
-	p.Require(name, check.List(p, input.StatefulSets, namespace).Source, "StatefulSets of "+namespace)
-	p.Require(name, check.List(p, input.DaemonSets, namespace).Source, "DaemonSets of "+namespace)
-	p.Require(name, check.List(p, input.Jobs, namespace).Source, "Jobs of "+namespace)
-}
-
-func judgeScope(p *check.Pass) {
-	if !p.Selects(check.Workloads) {
-		return
-	}
-	for _, namespace := range patterns(p) {
-		requireWorkloads(p, check.Workloads, namespace)
-		if glob.IsPattern(namespace) {
-			continue
-		}
-		if all := check.List(p, input.Namespaces, ""); apiGroups(p).OK() && all.OK() && all.Get(namespace) == nil {
-			p.Report(check.Finding{
-				Code: ConditionNotMet, Object: model.Ref{Kind: "Namespace", Name: namespace},
-				Summary: fmt.Sprintf("Namespace %s does not exist, so nothing in it was checked", namespace),
-				Remedy:  fmt.Sprintf("correct %s, or wait for what belongs there with %s.", p.Argument("namespaces"), p.Argument("wait_for")),
-			})
-		}
-	}
-}
-
 // readinessOf returns WorkloadNotReady, WorkloadDegraded, or "" for a workload that is well.
 var readinessOf = deriveByWorkload(func(p *check.Pass, w *model.Workload) check.Code {
-	if w.Desired == 0 || w.Kind != "Job" && w.RolledOut && w.Available >= w.Desired {
+	switch {
+	case w.Desired == 0:
+		return ""
+	case w.Paused && w.PastDeadline && w.Available >= w.Desired:
+		// Someone chose to leave it so, and it serves.
+		return WorkloadDegraded
+	case w.Kind != "Job" && w.RolledOut && w.Available >= w.Desired:
 		return ""
 	}
 	// Stuck pods have a visible cause, and starting ones are on their way.

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"terraform-provider-preflight/internal/model/logtail"
 	"terraform-provider-preflight/internal/redact"
 )
 
@@ -30,6 +31,8 @@ type Log struct {
 	Fault     Fault     `json:"fault,omitempty"`
 	FaultText string    `json:"faultText,omitempty"`
 	FaultAt   time.Time `json:"faultAt,omitzero"`
+	// AtStartup is set for a fault with no time that was last logged while CoreDNS waited for its first sync.
+	AtStartup bool `json:"atStartup,omitempty"`
 	// Waiting is set when the kubernetes plugin was reported as not ready.
 	Waiting     bool   `json:"waiting,omitempty"`
 	Loop        string `json:"loop,omitempty"`
@@ -54,18 +57,24 @@ var (
 		`|^plugin/\w+: .*|^error inspecting server blocks: .*|^cannot serve .*`)
 )
 
-const maxQuote = 300
+const (
+	maxQuote = 300
+	// linesPerRetry is two for each of the three kinds that CoreDNS watches. They may come between its last failed probe and its sync.
+	linesPerRetry = 6
+)
 
-// ReadLog reads a log whose lines may begin with the kubelet's timestamps.
+// ReadLog reads a log whose lines may begin with the kubelet's timestamps. For others, see logtail.SplitTime.
 func ReadLog(text string) Log {
 	var log Log
+	var sinceWaiting int
 	for line := range strings.Lines(text) {
-		at, line := splitTime(strings.TrimSpace(line))
+		at, line := logtail.SplitTime(strings.TrimSpace(line))
 		switch {
 		case apiFailure.MatchString(line):
 			log.noteFault(at, line)
+			sinceWaiting++
 		case waiting.MatchString(line):
-			log.Waiting = true
+			log.Waiting, sinceWaiting = true, 0
 		case loop.MatchString(line):
 			log.Loop = quote(loop.FindString(line))
 		case strings.Contains(line, "Reloading complete"):
@@ -74,6 +83,7 @@ func ReadLog(text string) Log {
 			log.ConfigError = quote(configError.FindString(line))
 		}
 	}
+	log.AtStartup = log.Fault != "" && log.FaultAt.IsZero() && log.Waiting && sinceWaiting <= linesPerRetry
 	return log
 }
 
@@ -88,14 +98,6 @@ func (l *Log) noteFault(at time.Time, line string) {
 	if l.Fault == "" || l.Fault == Unexplained {
 		l.Fault, l.FaultAt = Unexplained, at
 	}
-}
-
-func splitTime(line string) (time.Time, string) {
-	first, rest, _ := strings.Cut(line, " ")
-	if at, err := time.Parse(time.RFC3339Nano, first); err == nil {
-		return at.UTC(), rest
-	}
-	return time.Time{}, line
 }
 
 func quote(s string) string {

@@ -24,7 +24,7 @@ func TestReadLog(t *testing.T) {
 		"a logged query":   {`[INFO] 10.244.0.9:41234 - 1 "A IN failed\ to\ list.Unauthorized. udp 41 false 512" NXDOMAIN`, Log{}},
 		"401": {
 			"E0304 12:00:00.000001 1 reflector.go:153] Failed to list *v1.Service: Unauthorized\r\n",
-			Log{Fault: Unauthorized, FaultText: "Unauthorized"},
+			Log{Fault: Unauthorized, FaultText: "Unauthorized", FaultAt: time.Date(0, time.March, 4, 12, 0, 0, 0, time.UTC)},
 		},
 		"403": {list + forbidden + "\n[ERROR] plugin/kubernetes: Unhandled Error", Log{Fault: Forbidden, FaultText: forbidden}},
 		"403 on watch": {

@@ -55,11 +55,7 @@ var (
 
 // parseLine takes off the kubelet's time, and the parts of a logger's own that say nothing of the failure.
 func parseLine(text string) (l line) {
-	if stamp, rest, _ := strings.Cut(text, " "); len(stamp) > len(time.DateOnly) && stamp[4] == '-' {
-		if at, err := time.Parse(time.RFC3339Nano, stamp); err == nil {
-			l.at, text = at.UTC(), rest
-		}
-	}
+	l.at, text = SplitTime(text)
 	text = colour.ReplaceAllString(strings.TrimRight(text, "\r\n\t "), "")
 	var level string
 	if m := klog.FindStringSubmatch(text); m != nil {
