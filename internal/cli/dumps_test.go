@@ -37,7 +37,7 @@ func TestDumps(t *testing.T) {
 		{"folder-with-cut-file", 1, []string{"cannot read autoscaler.json: line 161"}},
 		{"support-bundle", 0, []string{system}},
 		{"dump-trailer.txt", 0, []string{system}},
-		{"dump-cut-in-log.txt", 0, []string{system}},
+		{"dump-cut-in-log.txt", 0, []string{system, "  dump-cut-in-log.txt: it is cut short in a log"}},
 		{"dump-cut-in-object.json", 2, []string{"line 375: byte 12073: the file is cut short"}},
 		{"get-under-prompt.txt", 0, []string{system}},
 		{"get-under-warning.txt", 1, []string{"kube-system/log-shipper [container_crashing]"}},

@@ -33,6 +33,9 @@ func (f *files) reads(t metav1.TypeMeta) bool {
 }
 
 func (f *files) note(file snapshot.UnreadFile) {
+	if file.Name == f.path {
+		file.Name = filepath.Base(f.path)
+	}
 	for _, top := range []string{f.path, filepath.Clean(f.path), dump.Stdin} {
 		if inner, ok := strings.CutPrefix(filepath.ToSlash(file.Name), filepath.ToSlash(top)+"/"); ok {
 			file.Name = inner

@@ -32,8 +32,8 @@ type Object struct {
 	Deleted bool
 }
 
-// Damage is a file in a folder or an archive that looks like objects, or is
-// where a tool keeps them, and cannot be read as it is.
+// Damage is a file that looks like objects, or is where a tool keeps them, and
+// cannot be read as it is. Outside a folder or an archive, lost objects are an error.
 type Damage struct {
 	File string
 	// Err says where in the file and why.

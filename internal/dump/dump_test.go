@@ -126,6 +126,7 @@ func forms() map[string]string {
 		"yaml, joined":        toYAML(listOf(objectA)) + toYAML(listOf(objectB)),
 		"yaml watch":          toYAML(watched("ADDED", objectA)) + "---\n" + toYAML(watched("ADDED", objectB)),
 		"yaml in flow style":  "---\n" + indented(list),
+		"kyaml":               "---\n" + strings.Replace(indented(list), `"apiVersion"`, "apiVersion", 1),
 		"under a prompt":      "$ kubectl get cm -o yaml\n" + toYAML(list),
 		"under messages":      "Warning: v1 is old\nI0302 08:10:00.402113    1 request.go:697] Waited for 1s\n" + indented(list),
 		"transcript":          "[root@a ~]# oc get cm a -o yaml\n" + toYAML(objectA) + "PS C:\\> k -n shop get cm b -o yaml\n" + toYAML(objectB) + "me@a:~$ ",

@@ -24,6 +24,7 @@ var (
 	errMessage = errors.New("this is a message from kubectl, not an object; check that the command works, and save only its standard output")
 	errBinary  = errors.New("this is binary data, or UTF-16 with no byte order mark; only JSON and YAML are read, " +
 		"also in tar, zip, gzip, xz, bzip2 and Zstandard")
+	errCutInLog = errors.New("it is cut short in a log, so any namespaces after that one are missing")
 	errRedacted = errors.New("the bundle's redaction broke its YAML, so each " + RedactionMark + " was read as text")
 	errTable    = errors.New("this is kubectl's table output, which leaves out most fields; " + advice)
 )
@@ -84,8 +85,10 @@ func (r *reader) readFile(e entry, text *bufio.Reader) error {
 		line, err = 0, errEmpty
 	}
 	switch {
-	case err == nil && f.redacted && e.member:
-		return &fileError{file: e.name, err: errRedacted, noObjectLost: true}
+	case err == nil && f.logs.cut:
+		return r.settle(&fileError{file: e.name, err: errCutInLog, noObjectLost: true})
+	case err == nil && f.redacted:
+		return r.settle(&fileError{file: e.name, err: errRedacted, noObjectLost: true})
 	case err == nil:
 		return nil
 	case e.member && f.objects == 0 && len(head) == 0 && f.logs.hasLogs:

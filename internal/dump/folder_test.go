@@ -135,8 +135,8 @@ func TestFoldersAndTheirArchives(t *testing.T) {
 			record{Objects: []string{as("apps/v1", "Deployment", named)}, Lists: []string{"apps/v1 Deployment"}, Logs: []string{"shop/a/app true died\n"}},
 		},
 		"no kind, and no telling path": {
-			map[string]string{"a.json": "[" + barePod + "]", "b.json": linked},
-			record{Objects: []string{as("v1", "Pod", barePod), as("extensions/v1beta1", "DaemonSet", linked)}},
+			map[string]string{"a.json": "[" + barePod + "]", "b.json": linked, "c.json": `{"kind":"Job",` + named[1:]},
+			record{Objects: []string{as("v1", "Pod", barePod), as("extensions/v1beta1", "DaemonSet", linked), as("batch/v1", "Job", named)}},
 		},
 		"must-gather": {
 			map[string]string{

@@ -226,6 +226,9 @@ func (f *file) endObject(h header, body []byte, s scope) error {
 		o.APIVersion, o.Kind = inferred.APIVersion, inferred.Kind
 		f.saw(inferred)
 	}
+	if o.APIVersion == "" && h.metadata != nil {
+		o.APIVersion = typeOfResource(o.Kind).APIVersion
+	}
 	switch {
 	case h.internal && h.selfLink != nil:
 		f.saw(typeOfLink(unquote(h.selfLink)))

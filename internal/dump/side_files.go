@@ -10,8 +10,11 @@ var (
 	objectsName = regexp.MustCompile(`(?i)\.(?:json|jsonl|ndjson|ya?ml|tar|tgz)(?:\.\w{2,3})?$`)
 
 	// yamlObjects is a document that has a key of an object, after nothing but other YAML.
-	yamlObjects = regexp.MustCompile(`\A(?:(?:[ #%-].*|[a-z]\w*:(?:\s.*)?|\s*)\n)*?(?:- |  )?(?:apiVersion:\s|kind: [A-Z]|metadata:\s)|\Aitems:\s+- `)
-	jsonObjects = regexp.MustCompile(`"apiVersion"\s*:|"kind"\s*:\s*"\w*List"|"metadata"\s*:\s*\{\s*"(?:name|selfLink|resourceVersion)"`)
+	yamlObjects = regexp.MustCompile(`\A(?:(?:[ #%-].*|[a-z]\w*:(?:\s.*)?|\s*)\n)*?` +
+		`(?:- |  |[\[{][\[{\s]*)?["']?(?:(?:apiVersion|metadata)["']?:|kind["']?: *["']?[A-Z])|\Aitems:\s+- `)
+	// jsonStart is not matched by a log whose lines begin with a bracket.
+	jsonStart   = regexp.MustCompile(`\A[\[\s]*\{`)
+	jsonObjects = regexp.MustCompile(`\bapiVersion["']?\s*:|"kind"\s*:\s*"\w*List"|"metadata"\s*:\s*\{\s*"(?:name|selfLink|resourceVersion)"`)
 	// quotedOutput is kubectl's output under a few lines of other text. A manifest in a note has no uid or status.
 	quotedOutput = regexp.MustCompile(`\A(?:.*\n){1,20}?(?:(?:- )?apiVersion: |\{\s*"(?:apiVersion|kind)")(?s:.*?)\b(?:uid|resourceVersion|status)"?:`)
 )
@@ -28,9 +31,6 @@ func looksLikeObjects(head []byte) bool {
 	return yamlObjects.Match(head) || quotedOutput.Match(head)
 }
 
-// jsonStart is not matched by a log whose lines begin with a bracket.
-var jsonStart = regexp.MustCompile(`\A[\[\s]*\{\s*"`)
-
 // isSideFile reports whether a member that failed with err before its first object is about something else.
 func (e entry) isSideFile(head []byte, err error) bool {
 	switch {
@@ -40,6 +40,8 @@ func (e entry) isSideFile(head []byte, err error) bool {
 		return true
 	case e.holds.Kind != "" && objectsName.MatchString(e.name):
 		return false
+	case errors.Is(err, errBinary):
+		return !looksLikeObjects(bytes.ReplaceAll(head, []byte{0}, nil))
 	case errors.Is(err, errTable):
 		return !objectsName.MatchString(e.name)
 	}

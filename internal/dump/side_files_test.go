@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"golang.org/x/text/encoding/unicode"
 )
 
 var sideFiles = map[string]string{
@@ -40,6 +41,8 @@ var damagedFiles = map[string]struct{ content, want string }{
 	"cut.zip":       {zipped(map[string]string{"a.json": objectA})[:100], "[] the archive is damaged"},
 	"mail.txt":      {"Hello,\nhere it is:\napiVersion: v1\nkind: Pod\nstatus: {}\n", "[Pod] line 2: malformed YAML"},
 	"workload.json": {`{"metadata":{"name":"a"},"spec":{"template":{"spec":{"containers":[]}}}}`, "[] line 1: an object or list that ends here has no kind"},
+	"wide.txt":      {utf16(unicode.LittleEndian, objectA)[2:], "[] this is binary data"},
+	"python.txt":    {"{'apiVersion': 'v1'}", "[] line 1: byte 1: malformed JSON"},
 	"old.json":      {`{"selfLink":"/api/v1/nodes","Items":[]}`, "[Node] line 1: this list is in the internal form"},
 	"widget.yaml": {
 		"- apiVersion: example.com/v1\n  kind: Widget\n  metadata:\n    ownerReferences:\n    - kind: Node\n  spec: a: b\n", "[Widget] line 6: malformed YAML",

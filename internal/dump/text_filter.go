@@ -51,6 +51,8 @@ type textFilter struct {
 	err     error
 
 	hasLogs, hasMessages bool
+	// cut is set if the text ends in a log or its heading.
+	cut bool
 }
 
 func (f *textFilter) Read(p []byte) (n int, err error) {
@@ -109,7 +111,7 @@ func (f *textFilter) takeOut() error {
 	}
 	switch last := i < 0 && errors.Is(err, io.EOF); {
 	case last && f.hasLogs && strings.HasPrefix(sectionStart, string(line)), last && bytes.HasPrefix(line, []byte(sectionStart)):
-		// The dump is cut where a log begins.
+		f.cut = true
 	case bytes.HasPrefix(line, []byte(sectionStart)):
 		return f.readSection()
 	case i < 0 && !last:
@@ -152,7 +154,7 @@ func (f *textFilter) readSection() error {
 		overrun = overrun || afterSection.Match(line)
 		if errors.Is(err, io.EOF) && !overrun {
 			// The dump is cut in this log, and each object before it is whole.
-			t.kept = t.kept[:bytes.LastIndexByte(t.kept, '\n')+1]
+			t.kept, f.cut = t.kept[:bytes.LastIndexByte(t.kept, '\n')+1], true
 			break
 		}
 		if errors.Is(err, io.EOF) {
