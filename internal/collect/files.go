@@ -94,8 +94,8 @@ func kindOf(apiVersion, name string) *input.Kind {
 	if model.IsEvent(apiVersion, name) {
 		return input.Events.Kind
 	}
-	wanted := schema.GroupKind{Group: groupOf(apiVersion, name), Kind: name}
-	if i := slices.IndexFunc(input.Kinds(), func(k *input.Kind) bool { return k.GroupKind() == wanted }); i >= 0 {
+	group := groupOf(apiVersion, name)
+	if i := slices.IndexFunc(input.Kinds(), func(k *input.Kind) bool { return k.Group == group && strings.EqualFold(k.Kind, name) }); i >= 0 {
 		return input.Kinds()[i]
 	}
 	return nil

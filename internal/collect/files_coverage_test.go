@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -103,6 +104,31 @@ func TestPodsOfAKindThatWasNotDumped(t *testing.T) {
 	st.Crashing(1, "Error")(agent.Pods[0])
 	r := diagnoseFrom(t, "-", asList(without(st.Objects(c.Settle()), "DaemonSet")), check.Selection{})
 	wantReport(t, "crashing", r, check.Unhealthy, "container_crashing")
+}
+
+func TestDNSOfAKindThatNoRuleReads(t *testing.T) {
+	c := dumpable()
+	c.Add("Deployment", st.System, "dashboard", 1)
+	objects := slices.DeleteFunc(without(st.Objects(c.Settle()), "EndpointSlice", "Endpoints"), func(o *unstructured.Unstructured) bool {
+		return strings.HasPrefix(o.GetName(), "coredns") && (o.GetKind() == "Deployment" || o.GetKind() == "ReplicaSet")
+	})
+	isDNSPod := func(o *unstructured.Unstructured) bool { return o.GetKind() == "Pod" && strings.HasPrefix(o.GetName(), "coredns") }
+	for _, object := range objects {
+		if isDNSPod(object) {
+			object.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "v1", Kind: "ReplicationController", Name: "kube-dns-v20", Controller: new(true)}})
+		}
+	}
+	wantReport(t, "ready pods", diagnoseFrom(t, "-", asList(objects), check.Selection{}), check.Healthy, "")
+	wantReport(t, "no pods", diagnoseFrom(t, "-", asList(slices.DeleteFunc(objects, isDNSPod)), check.Selection{}), check.Unhealthy, "dns_missing")
+}
+
+func TestAKindIsReadInAnyCase(t *testing.T) {
+	text := asList(st.Objects(twoFaults().Settle()))
+	lower := strings.ReplaceAll(text, `"kind": "Pod",`, `"kind": "pod",`)
+	if lower == text {
+		t.Fatal("nothing was changed")
+	}
+	wantReport(t, "pod", diagnoseFrom(t, "-", lower, check.Selection{}), check.Unhealthy, report.Text(diagnoseFrom(t, "-", text, check.Selection{})))
 }
 
 func TestWorkloadsInOldGroupsAreRead(t *testing.T) {

@@ -129,6 +129,7 @@ func forms() map[string]string {
 		"kyaml":               "---\n" + strings.Replace(indented(list), `"apiVersion"`, "apiVersion", 1),
 		"under a prompt":      "$ kubectl get cm -o yaml\n" + toYAML(list),
 		"under messages":      "Warning: v1 is old\nI0302 08:10:00.402113    1 request.go:697] Waited for 1s\n" + indented(list),
+		"under colours":       "\x1b[32mme@a\x1b[0m:~$ kgp -A\n\x1b[33;1mWarning:\x1b[0m v1 is old\n" + toYAML(list),
 		"transcript":          "[root@a ~]# oc get cm a -o yaml\n" + toYAML(objectA) + "PS C:\\> k -n shop get cm b -o yaml\n" + toYAML(objectB) + "me@a:~$ ",
 		"in a fence":          "```json\n" + indented(list) + "```\n",
 		"with a trailer":      indented(list) + "Cluster info dumped to standard output\n",

@@ -93,6 +93,8 @@ func (r *reader) readFile(e entry, text *bufio.Reader) error {
 		return nil
 	case e.member && f.objects == 0 && len(head) == 0 && f.logs.hasLogs:
 		return &fileError{file: e.name, line: line, err: err, noObjectLost: true}
+	case e.member && f.objects == 0 && e.failedCommand(err):
+		return &fileError{file: e.name, line: line, err: err, noObjectLost: true}
 	case e.member && f.objects == 0 && r.checkUsage() == nil && e.isSideFile(head, err):
 		return nil
 	}

@@ -31,7 +31,8 @@ func TestClusterInfoDump(t *testing.T) {
 		Lists:   []string{"v1 Node", "v1 ConfigMap", "v1 Pod"},
 		Logs:    []string{"shop/web/app false " + mimic, "shop/web/quiet false ", "shop/web/abrupt false no newline"},
 	}
-	for _, text := range []string{clusterInfo(indented, ""), clusterInfo(toYAML, "---\n")} {
+	padded := strings.ReplaceAll(clusterInfo(indented, ""), "app of pod shop/web ====", "app of pod shop/web ====  ")
+	for _, text := range []string{clusterInfo(indented, ""), clusterInfo(toYAML, "---\n"), padded} {
 		for encoding, encode := range encodings {
 			got, err := read(encode(text))
 			if diff := cmp.Diff(want, got); err != nil || diff != "" {

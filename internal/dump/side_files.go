@@ -55,3 +55,8 @@ func (e entry) failUnseen(err error) error {
 	}
 	return e.fail(err)
 }
+
+// failedCommand is true of what a kubectl that failed leaves, where the path does not say what it was asked for.
+func (e entry) failedCommand(err error) bool {
+	return (errors.Is(err, errEmpty) || errors.Is(err, errMessage)) && e.holds.Kind == "" && objectsName.MatchString(e.name)
+}

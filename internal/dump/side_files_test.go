@@ -13,7 +13,7 @@ import (
 )
 
 var sideFiles = map[string]string{
-	"empty.json":    "",
+	"empty.txt":     "",
 	"notes.md":      "# Notes\n\nWe applied:\n\napiVersion: v1\nkind: Pod\n",
 	"pods.txt":      "NAME   READY\nweb    1/1\n",
 	"Chart.yaml":    "apiVersion: v2\nname: web\n",
@@ -90,6 +90,15 @@ func TestADamagedFileIsNamedAndTheRestIsRead(t *testing.T) {
 			if err := ReadPath(path, nil, Visitor{}); err == nil || !strings.Contains(err.Error(), name) {
 				t.Errorf("%s in %s, with nobody to tell: error = %v", name, filepath.Base(path), err)
 			}
+		}
+	}
+}
+
+func TestWhatAFailedKubectlLeftIsNamed(t *testing.T) {
+	for content, want := range map[string]string{"": "the file is empty", "Error from server (Forbidden): no\n": "line 1: this is a message"} {
+		_, damage := damageIn(t, writeFolder(t, map[string]string{"shop.json": content, "z.json": objectA}))
+		if len(damage) != 1 || !strings.HasPrefix(damage[0], "shop.json false [] "+want) {
+			t.Errorf("%q gave the damage %q", content, damage)
 		}
 	}
 }

@@ -34,6 +34,8 @@ var (
 		`^(?:\(\S+\) )?(?:\[?[\w.-]+@[\w.-]+[^$#%]*[$#%]|[$❯]|PS \S.*>)(?:\s|$)`,
 		"^```\\w*\\s*$",
 	}, "|"))
+	// kubectl colours a warning on a terminal, and a shell its prompt.
+	colour = regexp.MustCompile("\x1b\\[[0-9;]*m")
 	// content starts a line of JSON or YAML, whatever the rest of it says.
 	content = regexp.MustCompile(`^(?:[a-z]\w*:\s|\[\s*[\[\]{"])`)
 )
@@ -109,6 +111,10 @@ func (f *textFilter) takeOut() error {
 	if i >= 0 {
 		line = line[:i+1]
 	}
+	shown := line
+	if bytes.IndexByte(line, '\x1b') >= 0 {
+		shown = colour.ReplaceAll(line, nil)
+	}
 	switch last := i < 0 && errors.Is(err, io.EOF); {
 	case last && f.hasLogs && strings.HasPrefix(sectionStart, string(line)), last && bytes.HasPrefix(line, []byte(sectionStart)):
 		f.cut = true
@@ -116,9 +122,9 @@ func (f *textFilter) takeOut() error {
 		return f.readSection()
 	case i < 0 && !last:
 		return nil
-	case message.Match(line):
+	case message.Match(shown):
 		f.hasMessages = true
-	case content.Match(line) || !prompt.Match(line):
+	case content.Match(line) || !prompt.Match(shown):
 		return nil
 	}
 	f.blanks = 1
@@ -146,8 +152,7 @@ func (f *textFilter) readSection() error {
 			continue
 		}
 		f.blanks++
-		last := bytes.TrimSuffix(bytes.TrimSuffix(t.kept, newline), []byte("\r"))
-		if log, ok := bytes.CutSuffix(last, end); ok {
+		if log, ok := bytes.CutSuffix(bytes.TrimRight(t.kept, " \t\r\n"), end); ok {
 			t.kept = log
 			break
 		}

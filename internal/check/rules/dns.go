@@ -70,9 +70,20 @@ func skipDNS(p *check.Pass) {
 	}
 }
 
+// isServed reports whether something answers behind a Service. In a dump that has no endpoints, its pods tell.
+func isServed(p *check.Pass, service *corev1.Service) bool {
+	if ready := readyEndpoints(p, service.Namespace, service.Name); ready.State != input.NotCollected {
+		return ready.Value > 0
+	}
+	selector := labels.SelectorFromSet(service.Spec.Selector)
+	return selector.Empty() || slices.ContainsFunc(check.List(p, input.Pods, service.Namespace).Items(), func(pod *corev1.Pod) bool {
+		return model.PodReady(pod) && selector.Matches(labels.Set(pod.Labels))
+	})
+}
+
 func reportDNSMissing(p *check.Pass) {
 	d, wanted := ClusterDNS(p), p.DNSWorkload
-	if wanted.Name == "" && (nodeLocalDNS(p) || d.Workload == nil && d.Service != nil && readyEndpoints(p, d.Namespace, d.Service.Name).Value > 0) {
+	if wanted.Name == "" && (nodeLocalDNS(p) || d.Workload == nil && d.Service != nil && isServed(p, d.Service)) {
 		skipDNS(p)
 		return
 	}
