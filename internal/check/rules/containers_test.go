@@ -68,6 +68,12 @@ var quoteScenarios = []scenario{
 		roots: "container_crashing", says: words("Liveness probe failed: 404", "Check the probe's port"),
 	},
 	{
+		name: "a probe that fails because the program ends", roots: "container_crashing", says: words("no route mode"), omits: words("Check the probe's port"),
+		change: together(web(st.Crashing(1, "Error")), podWarning("web", "Unhealthy", "Startup probe failed: refused"), set("web", func(pod *corev1.Pod) {
+			pod.Status.ContainerStatuses[0].LastTerminationState.Terminated.Message = `level=fatal msg="no route mode"`
+		})),
+	},
+	{
 		name: "a container that runs and is never ready",
 		change: together(web(unsynced), logs("web", time.Minute, "ERROR broker refuses the handshake"),
 			podWarning("web", "DNSConfigForming", "too many servers")),

@@ -90,7 +90,7 @@ func describeCrash(p *check.Pass, w *model.Workload, pod *corev1.Pod, status cor
 		f.Remedy = advice.remedy
 	case log.Telling:
 		f.Remedy = "cure what its log says. For all of it: " + logCommand(pod, status)
-	case killedBy != "":
+	case killedBy != "" && !logtail.Read(message).Telling:
 		f.Remedy = "the kubelet stops it because that probe fails, and no error shows why. Check the probe's port, path and delay, and its log: " +
 			logCommand(pod, status)
 	}

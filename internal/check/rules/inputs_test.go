@@ -26,6 +26,8 @@ import (
 type replay struct {
 	from, live *snapshot.Snapshot
 	requests   []input.Request
+	// used is true of the requests that the verdict rests on. Others were made by an early round, before the inputs that made them needless.
+	used func(input.Request) bool
 	// Each read of broken gets failure.
 	broken  *input.Info
 	failure input.Source
@@ -38,8 +40,8 @@ func newReplay(from *snapshot.Snapshot) *replay {
 	return r
 }
 
-func (r *replay) Snapshot() *snapshot.Snapshot    { return r.live }
-func (r *replay) Retain(func(input.Request) bool) {}
+func (r *replay) Snapshot() *snapshot.Snapshot         { return r.live }
+func (r *replay) Retain(used func(input.Request) bool) { r.used = used }
 
 func (r *replay) Read(_ context.Context, requests []input.Request) error {
 	r.requests = append(r.requests, requests...)
@@ -136,7 +138,9 @@ func TestNoCheckPassesInSilenceOnAnInputThatWasNotRead(t *testing.T) {
 			sound := newReplay(saved)
 			sound.judge(t, s.with)
 			for _, request := range sound.requests {
-				asked.Insert(request.Input())
+				if sound.used(request) {
+					asked.Insert(request.Input())
+				}
 			}
 			for info := range asked {
 				untried.Delete(info)

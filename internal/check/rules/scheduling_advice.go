@@ -27,6 +27,10 @@ func unschedulableCause(p *check.Pass, w *model.Workload, pod *corev1.Pod, messa
 		Remedy:   "cure what the scheduler says. For the pod's demands: " + kubectl("describe", model.RefOf("Pod", pod)),
 		Fold:     check.Fold{Summary: "No node can take pods", Detail: message},
 	}
+	if !nodes.known {
+		f.About = append(f.About, capacity)
+		return f
+	}
 	if len(nodes.usable) == 0 {
 		f.About, f.Remedy = append(f.About, capacity), "add nodes, or bring back those that take no pods."
 	}
@@ -76,8 +80,11 @@ func describeMisfit(p *check.Pass, w *model.Workload, pod *corev1.Pod, message s
 		f.Remedy = "add a node where the volume is. If its data can go, delete the claim and use a class with volumeBindingMode: WaitForFirstConsumer."
 		f.NeedsAction = provisioner(p) == ""
 	case containsAny(message, "anti-affinity", "topology spread"):
-		f.Remedy = fmt.Sprintf("its %s must be apart, and there are too few nodes or zones for that: add some, run fewer replicas, or relax the rule.",
-			count(w.Desired, "pod"))
+		apart := "it must be apart from other pods"
+		if w.Desired > 1 {
+			apart = fmt.Sprintf("its %d pods must be apart", w.Desired)
+		}
+		f.Remedy = apart + ", and there are too few nodes or zones for that: add some, run fewer replicas, or relax the rule."
 	case w.Kind == "DaemonSet" && (lacks != nil || strings.Contains(message, "Too many pods")):
 		f.Remedy = fmt.Sprintf("node %s is full: give the DaemonSet a priority class, so that other pods make way, or use larger nodes.", model.NodeOf(pod))
 	case lacks != nil:

@@ -46,6 +46,17 @@ var schedulingScenarios = []scenario{
 	{name: "the nodes are full", change: asks("cpu", "2"), roots: "pod_unschedulable?", says: words("add nodes, or lower"), omits: words("largest")},
 	{name: "no GPU", change: asks("nvidia.com/gpu", "1"), roots: "pod_unschedulable?", says: words("No node offers nvidia.com/gpu", "device plugin")},
 	{name: "too many pods", on: st.EKS, change: refusedFor("Too many pods"), roots: "pod_unschedulable?", says: words("prefix delegation")},
+	{
+		name: "nodes that cannot be read", roots: "permission_missing pod_unschedulable?",
+		says: words("cure what the scheduler says"), omits: words("bring back"),
+		change: together(refusedFor("node(s) didn't have free ports"), func(c *st.Cluster) { c.Nodes.Cover("", st.Forbidden("list nodes")) }),
+	},
+	{
+		name: "anti-affinity of one pod", roots: "pod_unschedulable?", says: words("it must be apart from other pods"),
+		change: func(c *st.Cluster) {
+			c.Add("Deployment", st.System, "web", 1).Set(st.Unscheduled("0/3 nodes are available: 3 node(s) didn't match pod anti-affinity rules."))
+		},
+	},
 	{name: "a host port", change: refusedFor("node(s) didn't have free ports"), roots: "pod_unschedulable?", says: words("host port")},
 	{name: "anti-affinity", change: refusedFor("node(s) didn't match pod anti-affinity rules"), roots: "pod_unschedulable?", says: words("must be apart")},
 	{

@@ -36,7 +36,8 @@ func init() {
 			ExplainedBy: []check.Code{check.PermissionMissing},
 		}, {
 			Code: WorkloadDegraded, Symptom: true,
-			Meaning: "A workload is available, and is short of replicas or was paused in a rollout that had passed its deadline. A warning unless `strict` is set.",
+			Meaning: "A workload is available, and is short of replicas or was paused in a rollout that had passed its deadline. " +
+				"A warning unless `strict` is set.",
 			Decided: "A Deployment is available by its own Available condition; cluster DNS and the other kinds with one ready pod. While the pods of a " +
 				"first rollout are still starting, it is `workload_not_ready`. DaemonSet pods and static pods on nodes that take no pods are excused.",
 			Fix:         "Cure the cause that is shown.",
