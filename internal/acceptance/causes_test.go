@@ -10,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"terraform-provider-preflight/internal/lab"
@@ -49,6 +50,45 @@ func TestOneMissingImageIsOneShortError(t *testing.T) {
 	if _, text, _ := strings.Cut(output, "Error:"); strings.Count(text, "\n") > 60 || strings.Contains(text, "Error: The image") {
 		t.Errorf("want one error of at most 60 lines:\n%s", text)
 	}
+}
+
+func TestARolloutPastItsDeadline(t *testing.T) {
+	t.Parallel()
+	ctx, l := t.Context(), lab.Start(t, lab.Options{Nodes: 1})
+	must(t, l.AddNamespace(ctx, "shop", nil))
+	must(t, l.Create(ctx, lab.Deployment("shop", "basket", func(*corev1.PodSpec) {})))
+	must(t, l.AwaitRollout(ctx, "shop", "basket"))
+	old, err := l.Pods(ctx, "shop", "basket")
+	must(t, err)
+	l.Nodes.Simulate("shop", "basket", node.Behavior{State: node.Creating})
+	l.Nodes.Simulate("shop", old[0].Name, node.Behavior{State: node.Running})
+
+	deployments := l.Client.AppsV1().Deployments("shop")
+	// patch waits until the controller has seen the change, and given up on the rollout.
+	patch := func(spec string) {
+		_, err := deployments.Patch(ctx, "basket", types.MergePatchType, []byte(`{"spec":`+spec+`}`), metav1.PatchOptions{})
+		must(t, err)
+		must(t, lab.Await(ctx, func() error {
+			d, err := deployments.Get(ctx, "basket", metav1.GetOptions{})
+			if err == nil && (d.Status.ObservedGeneration < d.Generation || d.Status.AvailableReplicas == 0 ||
+				!slices.ContainsFunc(d.Status.Conditions, func(c appsv1.DeploymentCondition) bool { return c.Reason == "ProgressDeadlineExceeded" })) {
+				err = fmt.Errorf("the status is %+v", d.Status)
+			}
+			return err
+		}))
+	}
+	live, selection := byKubeconfig(t, l.User), []string{"--namespaces", "shop", "--checks", "workloads"}
+
+	patch(`{"progressDeadlineSeconds":1,"template":{"metadata":{"annotations":{"release":"2"}}}}`)
+	d := live.diagnose(selection...)
+	says(t, d.Report, "shop/basket has not rolled out within its progress deadline")
+	neverSays(t, d.Report, "1 of 1 pod available")
+
+	patch(`{"paused":true}`)
+	if d = live.diagnose(selection...); !d.Healthy {
+		t.Errorf("a paused rollout whose old pod serves:\n%s", d.Report)
+	}
+	says(t, d.Report, "Warning: Deployment shop/basket has not rolled out within its progress deadline, and is paused")
 }
 
 func TestAGateWaitsOutAnUpdateAndGuardsTheNext(t *testing.T) {

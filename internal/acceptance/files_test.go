@@ -54,8 +54,10 @@ func TestFilesFromKubectl(t *testing.T) {
 	kubectlSaves(t, l, "cluster-info", "dump", "-A", "--output-directory", folder)
 	for _, path := range []string{folder, kubectlSaves(t, l, "cluster-info", "dump", "-A")} {
 		must(t, hasRootCauses(fromPath(t, path).diagnose(selection...), s.RootCauses))
-		if d := fromPath(t, path).diagnose(); d.Status != "unknown" || d.Results["workloads"] != "pass" || d.Results["dns"] != "unknown" {
+		if d := fromPath(t, path).diagnose(); !d.Healthy || d.Results["workloads"] != "pass" || d.Results["api"] != "skipped" {
 			t.Errorf("%s:\n%s", path, d.Report)
+		} else {
+			says(t, d.Report, "api not judged", "dns pass in part", "Namespaces judged: kube-system")
 		}
 	}
 
@@ -83,6 +85,9 @@ data "preflight_timeline" "none" { events = "{\"apiVersion\": \"v1\", \"kind\": 
 			resource.TestCheckTypeSetElemNestedAttrs("data.preflight_timeline.file", "stalls.*",
 				map[string]string{"code": "quota_denied", "kind": "ReplicaSet"}),
 			resource.TestMatchResourceAttr("data.preflight_timeline.file", "svg", phrase("<svg", "quota_denied")),
+			resource.TestCheckResourceAttr("data.preflight_timeline.live", "has_events", "true"),
+			resource.TestCheckResourceAttr("data.preflight_timeline.file", "has_events", "true"),
+			resource.TestCheckResourceAttr("data.preflight_timeline.none", "has_events", "false"),
 			resource.TestCheckResourceAttr("data.preflight_timeline.none", "stalls.#", "0"),
 			resource.TestCheckResourceAttr("data.preflight_timeline.none", "longest_stall_seconds", "0"),
 		),

@@ -187,7 +187,7 @@ func (e *Evaluator) addRun(rule *Rule, subject model.Ref, run func(*Pass)) *node
 		old := n.output
 		n.output = &output{rule: rule, subject: subject}
 		run(p)
-		if len(n.output.findings)+len(n.output.cures)+len(n.output.proofs)+len(n.output.namespaces)+len(n.output.values)+len(n.problems) > 0 || n.output.skipped {
+		if o := n.output; len(o.findings)+len(o.cures)+len(o.proofs)+len(o.namespaces)+len(o.values)+len(n.problems) > 0 || o.skipped {
 			e.reporting.Insert(n)
 		} else {
 			e.reporting.Delete(n)

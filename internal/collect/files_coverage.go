@@ -33,7 +33,8 @@ func (f *files) inferSources() {
 		case kind == input.ServiceAccounts.Kind:
 			covered = slices.DeleteFunc(f.Namespaces(kind), func(namespace string) bool { return f.Object(kind, namespace, "default") == nil })
 		case kind.Namespaced:
-			covered = append(slices.DeleteFunc(f.namespaces.UnsortedList(), func(namespace string) bool { return f.leftOut(kind, namespace) }), snapshot.AsFound)
+			covered = slices.DeleteFunc(f.namespaces.UnsortedList(), func(namespace string) bool { return f.leftOut(kind, namespace) })
+			covered = append(covered, snapshot.AsFound)
 		}
 		for _, namespace := range covered {
 			f.SetSource(input.ListRequest{Kind: kind, Namespace: namespace}, input.Read)

@@ -78,7 +78,9 @@ func TestADumpThatHoldsTooLittleIsUnknown(t *testing.T) {
 }
 
 func TestAKindFromAnotherNamespaceProvesNothing(t *testing.T) {
-	for kind, says := range map[string]string{"ConfigMap": "ConfigMaps of kube-system", "Deployment": "Deployments of kube-system", "ServiceAccount": "dns pass,"} {
+	for kind, says := range map[string]string{
+		"ConfigMap": "ConfigMaps of kube-system", "Deployment": "Deployments of kube-system", "ServiceAccount": "dns pass,",
+	} {
 		objects := st.Objects(dumpable().Settle())
 		for _, object := range objects {
 			if object.GetKind() == kind {
@@ -112,7 +114,9 @@ func TestDNSOfAKindThatNoRuleReads(t *testing.T) {
 	objects := slices.DeleteFunc(without(st.Objects(c.Settle()), "EndpointSlice", "Endpoints"), func(o *unstructured.Unstructured) bool {
 		return strings.HasPrefix(o.GetName(), "coredns") && (o.GetKind() == "Deployment" || o.GetKind() == "ReplicaSet")
 	})
-	isDNSPod := func(o *unstructured.Unstructured) bool { return o.GetKind() == "Pod" && strings.HasPrefix(o.GetName(), "coredns") }
+	isDNSPod := func(o *unstructured.Unstructured) bool {
+		return o.GetKind() == "Pod" && strings.HasPrefix(o.GetName(), "coredns")
+	}
 	for _, object := range objects {
 		if isDNSPod(object) {
 			object.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "v1", Kind: "ReplicationController", Name: "kube-dns-v20", Controller: new(true)}})

@@ -65,7 +65,8 @@ func TestADumpMayBeCutAnywhereInItsLastLog(t *testing.T) {
 			t.Fatalf("cut after %q: %+v, error %v", text[len(whole):n], got, err)
 		}
 		// No part of a line is kept.
-		if last := got.Logs[len(got.Logs)-1]; len(got.Logs) > 1 && !slices.Contains([]string{"", "a\n", "a\nb\n"}, strings.TrimPrefix(last, "shop/web/app false ")) {
+		last := got.Logs[len(got.Logs)-1]
+		if len(got.Logs) > 1 && !slices.Contains([]string{"", "a\n", "a\nb\n"}, strings.TrimPrefix(last, "shop/web/app false ")) {
 			t.Errorf("cut after %q: the log is %q", text[len(whole):n], last)
 		}
 	}
