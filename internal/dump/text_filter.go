@@ -40,6 +40,11 @@ var (
 	content = regexp.MustCompile(`^(?:[a-z]\w*:\s|\[\s*[\[\]{"])`)
 )
 
+// mayBePrompt spares most lines the pattern, which takes microseconds.
+func mayBePrompt(line []byte) bool {
+	return bytes.ContainsAny(line, "@$❯>`") || bytes.Contains(line, []byte("get")) || bytes.Contains(line, []byte("cluster-info"))
+}
+
 // A textFilter leaves plain JSON or YAML of what a terminal shows. It takes out
 // the logs of cluster-info dump, and asides: messages, prompts and fences. It puts
 // as many empty lines in their place, so that line numbers in errors stay right.
@@ -124,7 +129,7 @@ func (f *textFilter) takeOut() error {
 		return nil
 	case message.Match(shown):
 		f.hasMessages = true
-	case content.Match(line) || !prompt.Match(shown):
+	case !mayBePrompt(shown) || content.Match(line) || !prompt.Match(shown):
 		return nil
 	}
 	f.blanks = 1
@@ -152,7 +157,8 @@ func (f *textFilter) readSection() error {
 			continue
 		}
 		f.blanks++
-		if log, ok := bytes.CutSuffix(bytes.TrimRight(t.kept, " \t\r\n"), end); ok {
+		padding := len(line) - len(bytes.TrimRight(line, " \t\r\n"))
+		if log, ok := bytes.CutSuffix(t.kept[:len(t.kept)-padding], end); ok {
 			t.kept = log
 			break
 		}

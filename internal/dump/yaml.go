@@ -44,7 +44,10 @@ type document struct {
 func (f *file) readYAML() (line int, err error) {
 	y := &yamlSplitter{file: f, line: f.nextLine() - 1}
 	in := bufio.NewReader(unicode.UTF8.NewDecoder().Reader(f.in))
-	if err = y.read(in); err != nil && f.member {
+	switch err = y.read(in); {
+	case errors.Is(err, ErrLimit):
+		f.kinds = nil // the rest is not seen, and may hold any
+	case err != nil && f.member:
 		f.scanKinds(io.MultiReader(bytes.NewReader(y.unread), in))
 	}
 	return y.line, err
@@ -55,16 +58,20 @@ var typeLine = regexp.MustCompile(`^(?:- |  )?(apiVersion|kind): ["']?([\w./-]+)
 // scanKinds finds the types of the objects in YAML that cannot be parsed.
 func (f *file) scanKinds(in io.Reader) {
 	var apiVersion string
-	lines := bufio.NewScanner(in)
-	for lines.Buffer(nil, int(f.limits.yamlBytes)); lines.Scan(); {
-		switch m := typeLine.FindSubmatch(lines.Bytes()); {
-		case m == nil:
+	lines := bufio.NewReader(in)
+	for midLine := false; ; {
+		line, more, err := lines.ReadLine()
+		switch m := typeLine.FindSubmatch(line); {
+		case err != nil:
+			return
+		case m == nil || midLine:
 		case string(m[1]) == "apiVersion":
 			apiVersion = string(m[2])
 		default:
 			f.saw(metav1.TypeMeta{APIVersion: apiVersion, Kind: string(m[2])})
 			apiVersion = ""
 		}
+		midLine = more
 	}
 }
 
