@@ -207,3 +207,32 @@ func TestDNSCheckAloneSeesFargateBesideAutoMode(t *testing.T) {
 			Config:    config, ConfigStateChecks: diagnosed(address, "unhealthy", "dns_missing"),
 		})
 }
+
+func TestFargatePrerequisitesFollowIPv6Routes(t *testing.T) {
+	t.Parallel()
+	ctx, client := t.Context(), cloud.EC2()
+	l := lab.Start(t, lab.Options{EKS: true, NoDNS: true})
+	l.EKS.EditCluster(func(c *eks.Cluster) { c.Network.IPFamily = "ipv6" })
+	egressOnly, err := client.CreateEgressOnlyInternetGateway(ctx, &ec2.CreateEgressOnlyInternetGatewayInput{VpcId: &l.VPC.ID})
+	must(t, err)
+	overIPv4 := ec2.CreateRouteInput{DestinationCidrBlock: new(cloud.Anywhere), NatGatewayId: &l.VPC.NATGateway}
+	overIPv6 := ec2.CreateRouteInput{
+		DestinationIpv6CidrBlock:    new("::/0"),
+		EgressOnlyInternetGatewayId: egressOnly.EgressOnlyInternetGateway.EgressOnlyInternetGatewayId,
+	}
+	dualStack := func(number int, routes ...ec2.CreateRouteInput) string {
+		subnet, _ := routedSubnet(t, l.VPC, fmt.Sprintf("10.0.%d.0/24", number), routes...)
+		_, err := client.AssociateSubnetCidrBlock(ctx, &ec2.AssociateSubnetCidrBlockInput{
+			SubnetId: &subnet, Ipv6CidrBlock: new(fmt.Sprintf("2001:db8:0:%d::/64", number)),
+		})
+		must(t, err)
+		return subnet
+	}
+	ipv4Only, _ := routedSubnet(t, l.VPC, "10.0.203.0/24", overIPv4, overIPv6)
+
+	role, name := l.RoleARN, l.ClusterName
+	runSteps(t, prerequisitesStep(l, nil,
+		prerequisitesCase{"both", dualStack(201, overIPv4, overIPv6), role, name, "", ""},
+		prerequisitesCase{"no_ipv6_route", dualStack(202, overIPv4), role, name, "", "has no default route for IPv6"},
+		prerequisitesCase{"no_ipv6_range", ipv4Only, role, name, "fargate_subnet_exhausted", "has no IPv6 range"}))
+}

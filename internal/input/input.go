@@ -28,7 +28,7 @@ const (
 // Info describes an input.
 type Info struct {
 	// Key is its place in a snapshot file: member names joined by dots, with * for
-	// the name of a request. An input without a Key is never saved.
+	// the name of a request.
 	Key string
 	// Since is the release that added it.
 	Since Release

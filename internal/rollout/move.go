@@ -175,7 +175,7 @@ func (m *move) await(ctx context.Context, pod *corev1.Pod) (string, error) {
 	if !m.refusedPods.Has(pod.UID) && m.refused(ctx, pod) {
 		m.refusedPods.Insert(pod.UID)
 		// The refusal's evidence goes with the pod.
-		m.needsAction(ctx)
+		m.diagnose(ctx)
 	}
 	if !model.Unscheduled(pod) && m.refusedPods.Len() > 0 {
 		// Fargate has placed a pod, so its earlier refusals no longer count.
@@ -195,7 +195,7 @@ func (m *move) awaitCreation(ctx context.Context, have, want int) (string, error
 func (m *move) awaitStart(ctx context.Context, reason string, refused bool) (string, error) {
 	deadline := max(progressDeadline, m.FailAfter)
 	switch {
-	case refused && m.blocked.lasted(m.FailAfter), m.unready.lasted(m.FailAfter) && m.needsAction(ctx):
+	case refused && m.blocked.lasted(m.FailAfter), m.unready.lasted(m.FailAfter) && m.diagnose(ctx):
 		return "", notStarting{fmt.Errorf("%s, and the cause does not clear by itself: %s", reason, m.gaveUp())}
 	case m.unready.lasted(deadline):
 		return "", notStarting{fmt.Errorf("%s after %s; a longer fail_after would give it more time", reason, deadline)}
@@ -203,8 +203,8 @@ func (m *move) awaitStart(ctx context.Context, reason string, refused bool) (str
 	return reason, nil
 }
 
-// needsAction diagnoses the workload, at most once in diagnosisInterval.
-func (m *move) needsAction(ctx context.Context) bool {
+// diagnose records the cause of the workload's trouble if that needs action. It asks at most once in diagnosisInterval.
+func (m *move) diagnose(ctx context.Context) (needsAction bool) {
 	if time.Now().Before(m.nextDiagnosis) {
 		return false
 	}

@@ -68,9 +68,9 @@ type Component struct {
 
 	// Addon is the EKS add-on that installs it, in Namespace.
 	Addon     string `yaml:"addon"`
-	Namespace string `yaml:"namespace"`
-	// Driver is the CSI driver that it implements.
-	Driver string `yaml:"driver"`
+	Namespace string `yaml:"namespace"` // Driver is the CSI driver that it implements, and Replaces the built-in provisioner whose work that does.
+	Driver    string `yaml:"driver"`
+	Replaces  string `yaml:"replaces"`
 
 	// Sample is a real name that matches, and CounterSample a similar one that must not.
 	Sample        string `yaml:"sample"`
@@ -108,6 +108,11 @@ func ComponentOfAddon(addon string) *Component {
 // ComponentOfDriver returns the component that implements a CSI driver. It never returns nil.
 func ComponentOfDriver(driver string) *Component {
 	return findComponent(func(c *Component) bool { return driver != "" && c.Driver == driver })
+}
+
+// ComponentReplacing returns the component that does the work of a built-in provisioner. It never returns nil.
+func ComponentReplacing(provisioner string) *Component {
+	return findComponent(func(c *Component) bool { return provisioner != "" && c.Replaces == provisioner })
 }
 
 func findComponent(match func(*Component) bool) *Component {

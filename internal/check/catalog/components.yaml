@@ -130,6 +130,7 @@
   words: [ebs-csi]
   addon: aws-ebs-csi-driver
   driver: ebs.csi.aws.com
+  replaces: kubernetes.io/aws-ebs
   sample: ebs-csi-controller
   counterSample: openebs-csi-controller
 
@@ -159,6 +160,24 @@
   driver: s3.csi.aws.com
   sample: s3-csi-node
   counterSample: csi-s3
+
+- name: Azure Disk CSI driver
+  platform: Azure
+  roles: [storage-driver]
+  words: [csi-azuredisk]
+  driver: disk.csi.azure.com
+  replaces: kubernetes.io/azure-disk
+  sample: csi-azuredisk-node
+  counterSample: csi-azurefile-node
+
+- name: Compute Engine persistent disk CSI driver
+  platform: Google Cloud
+  roles: [storage-driver]
+  words: [pdcsi, csi-gce-pd]
+  driver: pd.csi.storage.gke.io
+  replaces: kubernetes.io/gce-pd
+  sample: pdcsi-node
+  counterSample: filestore-node
 
 - name: other storage driver
   platform: any

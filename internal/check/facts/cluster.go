@@ -33,7 +33,7 @@ func IsOpenShift(p *check.Pass) bool { return APIGroups(p).Value.OpenShift() }
 var OnEKS = check.DeriveOne(func(p *check.Pass) bool {
 	return p.EKS() != nil || strings.Contains(p.Connection().Server, ".eks.amazonaws.com") ||
 		slices.ContainsFunc(check.List(p, input.Nodes, "").Items(), func(n *corev1.Node) bool {
-			return strings.Contains(n.Status.NodeInfo.KubeletVersion, "-eks-") || n.Labels["eks.amazonaws.com/nodegroup"] != "" ||
+			return strings.Contains(n.Status.NodeInfo.KubeletVersion, "-eks-") || n.Labels[model.NodeGroupLabel] != "" ||
 				n.Labels[model.ComputeTypeKey] != ""
 		})
 })
@@ -53,8 +53,8 @@ func FromEKS[V any](p *check.Pass, lookup *input.Lookup[input.None, V]) input.Fa
 	return check.Get(p, lookup, input.None{})
 }
 
-// ListIfServed lists a kind of another project, and reports whether it was read. It asks for nothing that the API server does not serve.
-func ListIfServed[T any](p *check.Pass, list input.List[T], namespace string) (objects check.Objects[T], ok bool) {
+// listIfServed lists a kind of another project, and reports whether it was read. It asks for nothing that the API server does not serve.
+func listIfServed[T any](p *check.Pass, list input.List[T], namespace string) (objects check.Objects[T], ok bool) {
 	if !servesKind(p, list.Kind) {
 		return objects, false
 	}

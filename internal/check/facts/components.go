@@ -57,17 +57,17 @@ func IsNetworkAgent(w *model.Workload) bool {
 // IsKarpenter reports whether the workload is Karpenter's controller.
 func IsKarpenter(w *model.Workload) bool { return ComponentOf(w).Has(catalog.Karpenter) }
 
-// IsSidecar reports whether a container of this name fails when the container beside it does.
-func IsSidecar(name string) bool {
+// isSidecar reports whether a container of this name fails when the container beside it does.
+func isSidecar(name string) bool {
 	return catalog.ComponentNamed(catalog.Container, name).Has(catalog.Sidecar)
 }
 
-// VisibleInfrastructure names the visible workloads for which IsInfrastructure holds.
-var VisibleInfrastructure = WorkloadsWhere(IsInfrastructure)
+// visibleInfrastructure names the visible workloads for which IsInfrastructure holds.
+var visibleInfrastructure = WorkloadsWhere(IsInfrastructure)
 
 // VisibleProviders returns the visible workloads that have one of the roles of IsInfrastructure.
 func VisibleProviders(p *check.Pass, roles ...catalog.Role) []model.Ref {
-	return slices.DeleteFunc(slices.Clone(VisibleInfrastructure(p)), func(ref model.Ref) bool {
+	return slices.DeleteFunc(slices.Clone(visibleInfrastructure(p)), func(ref model.Ref) bool {
 		return !componentOf(p, ref).Has(roles...)
 	})
 }
@@ -75,7 +75,7 @@ func VisibleProviders(p *check.Pass, roles ...catalog.Role) []model.Ref {
 var componentOf = DeriveByWorkload(func(_ *check.Pass, w *model.Workload) *catalog.Component { return ComponentOf(w) })
 
 // ProvidersOf names the workloads of all namespaces that have a role.
-var ProvidersOf = check.Derive(func(p *check.Pass, role catalog.Role) []model.Ref { return FindAnywhere(p, HasRole(role)) })
+var ProvidersOf = check.Derive(func(p *check.Pass, role catalog.Role) []model.Ref { return findAnywhere(p, HasRole(role)) })
 
 // NetworkAgents names the CNI and kube-proxy. It looks beyond the visible workloads only if those have no CNI.
 var NetworkAgents = check.DeriveOne(func(p *check.Pass) []model.Ref {

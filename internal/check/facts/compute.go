@@ -61,7 +61,7 @@ func NodeGroups(p *check.Pass) input.Fact[[]input.NodeGroup] { return FromEKS(p,
 // CreatingNodeGroup names a managed node group that is being created and whose instances can join, or returns "".
 func CreatingNodeGroup(p *check.Pass) string {
 	for _, group := range NodeGroups(p).Value {
-		if group.Status == ekstypes.NodegroupStatusCreating && !CannotJoin(p, NodeGroupRef(group.Name)) {
+		if group.Status == ekstypes.NodegroupStatusCreating && !cannotJoin(p, NodeGroupRef(group.Name)) {
 			return group.Name
 		}
 	}

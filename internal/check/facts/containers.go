@@ -46,7 +46,7 @@ func ContainerTroubles(p *check.Pass, w *model.Workload, pod *corev1.Pod) []Cont
 	if trouble.Trouble != NoTrouble {
 		return []ContainerTrouble{trouble}
 	}
-	message := RecentEvent(p, pod, "FailedCreatePodSandBox")
+	message := recentEvent(p, pod, "FailedCreatePodSandBox")
 	if message != "" {
 		return []ContainerTrouble{{Trouble: SandboxFailed, Message: message}}
 	}
@@ -93,7 +93,7 @@ func UsableNodesFirst(p *check.Pass, pods []*corev1.Pod) []*corev1.Pod {
 func sidecarsLast(pod *corev1.Pod) []corev1.ContainerStatus {
 	var own, serving []corev1.ContainerStatus
 	for _, status := range model.Statuses(pod) {
-		if IsSidecar(status.Name) {
+		if isSidecar(status.Name) {
 			serving = append(serving, status)
 		} else {
 			own = append(own, status)
@@ -107,7 +107,7 @@ func MainContainer(pod *corev1.Pod) corev1.ContainerStatus {
 	statuses := pod.Status.ContainerStatuses
 	for _, container := range pod.Spec.Containers {
 		i := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return s.Name == container.Name })
-		if i >= 0 && !IsSidecar(container.Name) {
+		if i >= 0 && !isSidecar(container.Name) {
 			return statuses[i]
 		}
 	}

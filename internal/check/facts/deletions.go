@@ -95,7 +95,7 @@ var ControllerOfFinalizer = check.Derive(func(p *check.Pass, name string) Finali
 	if len(controller.Workloads) == 0 {
 		return controller
 	}
-	controller.Found = FindAnywhere(p, func(w *model.Workload) bool {
+	controller.Found = findAnywhere(p, func(w *model.Workload) bool {
 		names := w.Name + " " + w.Template.Labels["app.kubernetes.io/name"]
 		return w.Desired > 0 && catalog.HasWords(names, controller.Workloads...)
 	})

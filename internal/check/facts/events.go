@@ -55,8 +55,8 @@ func CurrentEvents(p *check.Pass, kind string, object metav1.Object, reasons ...
 		func(e *corev1.Event) bool { return p.Older(lastSeen(p, e), EventLife) })
 }
 
-// RecentEvent is PodEvent for a warning that still counts.
-func RecentEvent(p *check.Pass, pod *corev1.Pod, reasons ...string) string {
+// recentEvent is PodEvent for a warning that still counts.
+func recentEvent(p *check.Pass, pod *corev1.Pod, reasons ...string) string {
 	events := CurrentEvents(p, "Pod", pod, reasons...)
 	if len(events) > 0 {
 		return events[0].Message

@@ -28,14 +28,14 @@ type InstanceGroup struct {
 // NodeGroupRef names a managed node group.
 func NodeGroupRef(name string) model.Ref { return model.Ref{Kind: "Node group", Name: name} }
 
-// NodeGroupFailing reports whether EKS calls a node group failed or degraded, or lists a health issue.
-func NodeGroupFailing(g input.NodeGroup) bool {
+// nodeGroupFailing reports whether EKS calls a node group failed or degraded, or lists a health issue.
+func nodeGroupFailing(g input.NodeGroup) bool {
 	return g.Status == ekstypes.NodegroupStatusCreateFailed || g.Status == ekstypes.NodegroupStatusDegraded || len(g.Issues) > 0
 }
 
-// NodesLacking reports whether instances that have not joined are worth looking for.
-func NodesLacking(p *check.Pass) bool {
-	return CountedNodes(p) < p.MinNodes || slices.ContainsFunc(NodeGroups(p).Value, NodeGroupFailing) || AnyUnreadyPod(p, AwaitsNewNode)
+// nodesLacking reports whether instances that have not joined are worth looking for.
+func nodesLacking(p *check.Pass) bool {
+	return CountedNodes(p) < p.MinNodes || slices.ContainsFunc(NodeGroups(p).Value, nodeGroupFailing) || AnyUnreadyPod(p, AwaitsNewNode)
 }
 
 // unjoinedInstances returns the cluster's instances that have no node. Those of another VPC belong to an earlier cluster of the same name.
@@ -43,7 +43,7 @@ var unjoinedInstances = check.DeriveOne(func(p *check.Pass) []input.Instance {
 	if p.EKS() == nil || !Capacity(p).Known {
 		return nil
 	}
-	instances := check.GetIf(p, NodesLacking(p), input.Instances, p.EKS().Name).Value
+	instances := check.GetIf(p, nodesLacking(p), input.Instances, p.EKS().Name).Value
 	return slices.DeleteFunc(slices.Clone(instances), func(instance input.Instance) bool {
 		return instance.VPC != p.EKS().VPC || hasNode(p, instance)
 	})
@@ -84,9 +84,9 @@ var InstanceGroups = check.DeriveOne(func(p *check.Pass) (found []InstanceGroup)
 				group.Instances = nil
 			}
 		}
-		awaited := g.Status == ekstypes.NodegroupStatusCreating && NodesLacking(p)
+		awaited := g.Status == ekstypes.NodegroupStatusCreating && nodesLacking(p)
 		hasUnjoined := len(group.Instances) > 0 && g.Status != ekstypes.NodegroupStatusDeleting
-		if NodeGroupFailing(g) || awaited || hasUnjoined {
+		if nodeGroupFailing(g) || awaited || hasUnjoined {
 			found = append(found, group)
 		}
 		delete(instances, ref)
@@ -108,7 +108,7 @@ func InstanceGroupNamed(p *check.Pass, ref model.Ref) (InstanceGroup, bool) {
 }
 
 // Failing reports whether it is a managed node group that EKS calls failed or degraded.
-func (g InstanceGroup) Failing() bool { return g.Group != nil && NodeGroupFailing(*g.Group) }
+func (g InstanceGroup) Failing() bool { return g.Group != nil && nodeGroupFailing(*g.Group) }
 
 // HasWarmPool reports whether some of the group's instances are not meant to join.
 func (g InstanceGroup) HasWarmPool() bool { return g.Group != nil && g.Group.WarmPool }
@@ -125,8 +125,8 @@ func (g InstanceGroup) JoinedNodes(p *check.Pass) []*corev1.Node {
 	})
 }
 
-// CannotJoin reports whether something is confirmed to keep the instances of a node group or pool out of the cluster.
-func CannotJoin(p *check.Pass, ref model.Ref) bool {
+// cannotJoin reports whether something is confirmed to keep the instances of a node group or pool out of the cluster.
+func cannotJoin(p *check.Pass, ref model.Ref) bool {
 	group, ok := InstanceGroupNamed(p, ref)
 	return ok && len(ConfirmedJoinFaults(p, group)) > 0
 }

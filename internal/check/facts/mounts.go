@@ -31,7 +31,7 @@ var mounting = WorkloadsWhere(func(w *model.Workload) bool {
 var mountLookups = check.DeriveOne(func(p *check.Pass) []model.Ref { return mounting(p)[:min(len(mounting(p)), maxMountLookups)] })
 
 func mountTrouble(p *check.Pass, w *model.Workload, pod *corev1.Pod) ContainerTrouble {
-	message := RecentEvent(p, pod, "FailedMount", "FailedAttachVolume")
+	message := recentEvent(p, pod, "FailedMount", "FailedAttachVolume")
 	for _, ref := range model.Mounts(pod) {
 		exists := check.GetIf(p, slices.Contains(mountLookups(p), w.Ref), input.Exists, ref)
 		named := strings.Contains(message, fmt.Sprintf("%s %q not found", strings.ToLower(ref.Kind), ref.Name))

@@ -47,7 +47,7 @@ func NodeBroke(p *check.Pass, node *corev1.Node) bool {
 	}
 	// A restart sets all conditions anew. A kubelet records neither of these events for the status that it registers with.
 	return slices.ContainsFunc(normalEventsOfNode(p, node), func(e *corev1.Event) bool {
-		kind := NormalEventKind(e)
+		kind := normalEventKind(e)
 		return kind == catalog.NodeReadyEvent || kind == catalog.NodeNotReadyEvent
 	})
 }
@@ -63,7 +63,7 @@ func BeingRemoved(node *corev1.Node) bool {
 func NodeHistory(p *check.Pass, node *corev1.Node) []*corev1.Event {
 	ready := model.NodeCondition(node, corev1.NodeReady)
 	return slices.DeleteFunc(normalEventsOfNode(p, node), func(e *corev1.Event) bool {
-		if NormalEventKind(e) == catalog.NodeReadyEvent {
+		if normalEventKind(e) == catalog.NodeReadyEvent {
 			return true
 		}
 		if ready.Status == corev1.ConditionTrue {
@@ -77,7 +77,7 @@ func normalEventsOfNode(p *check.Pass, node *corev1.Node) []*corev1.Event {
 	if !slices.Contains(nodesWithHistory(p), node.Name) {
 		return nil
 	}
-	return NormalEventsOf(p, "Node", node)
+	return normalEventsOf(p, "Node", node)
 }
 
 // nodesWithHistory names the nodes whose Normal events are read.

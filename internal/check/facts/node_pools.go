@@ -92,7 +92,7 @@ func NoPoolCanStartNodes(p *check.Pass) bool {
 	if !Capacity(p).Known || len(Capacity(p).Nodes) > 0 {
 		return false
 	}
-	pools, ok := ListIfServed(p, input.NodePools, "")
+	pools, ok := listIfServed(p, input.NodePools, "")
 	if !ok || len(pools.Names()) == 0 {
 		return false
 	}
@@ -112,7 +112,7 @@ var NodePools = check.DeriveOne(func(p *check.Pass) input.Fact[[]PoolState] {
 	if Provisioner(p) == "" {
 		return input.Fact[[]PoolState]{}
 	}
-	pools, ok := ListIfServed(p, input.NodePools, "")
+	pools, ok := listIfServed(p, input.NodePools, "")
 	if !ok {
 		return input.Fact[[]PoolState]{}
 	}
@@ -180,7 +180,7 @@ func classOf(p *check.Pass, pool *model.NodePool) (*model.NodeClass, bool) {
 	if ref.Kind != list.Kind.Kind {
 		return nil, false
 	}
-	classes, ok := ListIfServed(p, list, "")
+	classes, ok := listIfServed(p, list, "")
 	if !ok {
 		return nil, false
 	}
@@ -189,7 +189,7 @@ func classOf(p *check.Pass, pool *model.NodePool) (*model.NodeClass, bool) {
 
 // classOfPoolNamed reports whether the pool and its class were found.
 func classOfPoolNamed(p *check.Pass, name string) (model.Ref, *model.NodeClass, bool) {
-	pools, ok := ListIfServed(p, input.NodePools, "")
+	pools, ok := listIfServed(p, input.NodePools, "")
 	if !ok || pools.Get(name) == nil {
 		return model.Ref{}, nil, false
 	}
@@ -230,7 +230,7 @@ func findPoolFault(_ *check.Pass, state *PoolState) {
 }
 
 func findClaimFault(p *check.Pass, state *PoolState) {
-	claims, ok := ListIfServed(p, input.NodeClaims, "")
+	claims, ok := listIfServed(p, input.NodeClaims, "")
 	if !ok {
 		return
 	}
@@ -243,7 +243,7 @@ func findClaimFault(p *check.Pass, state *PoolState) {
 		switch {
 		case launched.Type != "" && len(FailedPoolConditions(model.Conditions{launched})) > 0:
 			state.Fault = ClaimNotLaunched
-		case unregistered && (p.Older(claim.CreationTimestamp.Time, JoinTime) || CannotJoin(p, state.Ref())):
+		case unregistered && (p.Older(claim.CreationTimestamp.Time, JoinTime) || cannotJoin(p, state.Ref())):
 			state.Fault = ClaimNotRegistered
 		default:
 			continue

@@ -83,10 +83,10 @@ func MachinesWithoutNode(p *check.Pass) []*model.Machine {
 	if !IsOpenShift(p) {
 		return nil
 	}
-	if !p.Thorough && !NodesLacking(p) && len(FailingOperators(p)) == 0 {
+	if !p.Thorough && !nodesLacking(p) && len(FailingOperators(p)) == 0 {
 		return nil
 	}
-	machines, ok := ListIfServed(p, input.Machines, model.MachineNamespace)
+	machines, ok := listIfServed(p, input.Machines, model.MachineNamespace)
 	if !ok {
 		return nil
 	}

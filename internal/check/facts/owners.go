@@ -13,11 +13,11 @@ const maxOwnerDepth = 5
 // WorkloadsOwnedBy names the unsettled workloads that the object of a model.QualifiedRef owns, directly or not.
 func WorkloadsOwnedBy(p *check.Pass, owner model.Ref) []model.Ref {
 	if owner.Namespace != "" {
-		return WorkloadsMatching(p, owner.Namespace, func(w *model.Workload) bool {
+		return workloadsMatching(p, owner.Namespace, func(w *model.Workload) bool {
 			return isUnsettled(w) && descendsFrom(p, model.OwnersOf(w.Meta), owner, maxOwnerDepth)
 		})
 	}
-	return FindAnywhere(p, func(w *model.Workload) bool {
+	return findAnywhere(p, func(w *model.Workload) bool {
 		lacksPods := w.Available < w.Desired || !w.RolledOut
 		return lacksPods && descendsFrom(p, model.OwnersOf(w.Meta), owner, maxOwnerDepth)
 	})

@@ -124,7 +124,7 @@ func apiServerPod(p *check.Pass) *netpol.Pod {
 		if ref.Kind == "Pod" && strings.HasPrefix(ref.Name, "kube-apiserver") {
 			w := WorkloadOf(p, ref)
 			if w != nil {
-				return PolicyPods(p, w)[0]
+				return policyPods(p, w)[0]
 			}
 		}
 	}
@@ -146,8 +146,8 @@ func DenyWebhookCalls(p *check.Pass, pod *corev1.Pod, port int) netpol.Policies 
 	return Enforced(p, model.Ref{}, policies.DenyIngress(call))
 }
 
-// PolicyPods returns a workload's pods as policies see them or, if it has none yet, the pod that it would make.
-func PolicyPods(p *check.Pass, w *model.Workload) (pods []*netpol.Pod) {
+// policyPods returns a workload's pods as policies see them or, if it has none yet, the pod that it would make.
+func policyPods(p *check.Pass, w *model.Workload) (pods []*netpol.Pod) {
 	for _, pod := range w.AllPods() {
 		pods = append(pods, policyPod(p, w.Namespace, pod.Labels, &pod.Spec))
 	}

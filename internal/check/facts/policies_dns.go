@@ -63,7 +63,7 @@ var DNSServerOf = check.DeriveOne(func(p *check.Pass) DNSServer {
 	if model.Selects(d.Service, d.Workload) {
 		s.Selector = d.Service.Spec.Selector
 	}
-	s.Pods.Pod = PolicyPods(p, d.Workload)[0]
+	s.Pods.Pod = policyPods(p, d.Workload)[0]
 	s.Pods.Addresses, _ = backendAddresses(p, d.Service)
 	return s
 })
@@ -92,7 +92,7 @@ func nodeLocalCache(p *check.Pass) *netpol.Endpoint {
 				}
 			}
 		}
-		cache := &netpol.Endpoint{Pod: PolicyPods(p, w)[0], Addresses: parseAddresses(bound...)}
+		cache := &netpol.Endpoint{Pod: policyPods(p, w)[0], Addresses: parseAddresses(bound...)}
 		if len(cache.Addresses) < len(model.Distinct(bound)) || slices.ContainsFunc(cache.Addresses, netip.Addr.IsUnspecified) {
 			// A placeholder, an interface or a wildcard may stand for any address.
 			cache.Addresses = nil
@@ -200,7 +200,7 @@ var DNSClientOf = DeriveByWorkload(func(p *check.Pass, w *model.Workload) *DNSCl
 		return nil
 	}
 	client := &DNSClient{OnFargate: AllOnFargate(w)}
-	for _, pod := range PolicyPods(p, w) {
+	for _, pod := range policyPods(p, w) {
 		client.DNSCut = dnsCutOf(p, pod)
 		if !client.Any() {
 			break

@@ -31,5 +31,5 @@ func DenyWorkloadTheAPI(p *check.Pass, w *model.Workload) (netpol.Policies, int)
 	if w.Template.Spec.HostNetwork || len(PoliciesIn(p, w.Namespace)) == 0 {
 		return nil, 0
 	}
-	return DenyAPI(p, netpol.Endpoint{Pod: PolicyPods(p, w)[0]}, PoliciesIn(p, w.Namespace))
+	return DenyAPI(p, netpol.Endpoint{Pod: policyPods(p, w)[0]}, PoliciesIn(p, w.Namespace))
 }

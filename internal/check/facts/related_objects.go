@@ -11,9 +11,9 @@ import (
 	"terraform-provider-preflight/internal/model"
 )
 
-// RelatedObjectsOf returns those of a ClusterOperator's related objects that are not well, are being deleted or have an owner.
+// relatedObjectsOf returns those of a ClusterOperator's related objects that are not well, are being deleted or have an owner.
 // It leaves out the kinds of RelatedInputObjects.
-var RelatedObjectsOf = check.Derive(func(p *check.Pass, operatorName string) []model.Object {
+var relatedObjectsOf = check.Derive(func(p *check.Pass, operatorName string) []model.Object {
 	operator := check.List(p, input.ClusterOperators, "").Get(operatorName)
 	if operator == nil {
 		return nil
@@ -54,7 +54,7 @@ func RelatedInputObjects(p *check.Pass, operatorName string) []model.Ref {
 func FailingRelatedObjects(p *check.Pass, operatorName string) []model.Ref {
 	operator := check.List(p, input.ClusterOperators, "").Get(operatorName)
 	var refs []model.Ref
-	for _, object := range RelatedObjectsOf(p, operatorName) {
+	for _, object := range relatedObjectsOf(p, operatorName) {
 		isCopied := slices.ContainsFunc(object.Faults, func(fault model.Fault) bool { return fault.Failed && repeats(operator, fault) })
 		if object.Failed() && !isCopied {
 			refs = append(refs, object.Ref)
@@ -78,7 +78,7 @@ func repeats(operator *model.Resource, fault model.Fault) bool {
 // FailingOperatorOf returns the first unavailable or degraded operator that an object is related to, or nil.
 func FailingOperatorOf(p *check.Pass, ref model.Ref) *model.Resource {
 	for _, operator := range FailingOperators(p) {
-		if slices.ContainsFunc(RelatedObjectsOf(p, operator.Name), func(object model.Object) bool { return object.Ref == ref }) {
+		if slices.ContainsFunc(relatedObjectsOf(p, operator.Name), func(object model.Object) bool { return object.Ref == ref }) {
 			return operator
 		}
 	}

@@ -49,8 +49,8 @@ func endOnNode(p *check.Pass, nodeName string, ip netip.Addr) FlowEnd {
 	return e
 }
 
-// EndOfPod returns the end of a flow at a pod.
-func EndOfPod(p *check.Pass, pod *corev1.Pod) FlowEnd {
+// endOfPod returns the end of a flow at a pod.
+func endOfPod(p *check.Pass, pod *corev1.Pod) FlowEnd {
 	ip, _ := netip.ParseAddr(pod.Status.PodIP)
 	return endOnNode(p, pod.Spec.NodeName, ip)
 }
@@ -69,14 +69,14 @@ func podsUseVPC(p *check.Pass) bool {
 	return len(plugins) == 0 || slices.ContainsFunc(plugins, func(w model.Ref) bool { return componentOf(p, w).Has(catalog.VPCNetwork) })
 }
 
-// SecurityGroupsApply reports whether security groups see the pods' own addresses and ports.
-func SecurityGroupsApply(p *check.Pass) bool {
+// securityGroupsApply reports whether security groups see the pods' own addresses and ports.
+func securityGroupsApply(p *check.Pass) bool {
 	return p.EKS() != nil && p.EKS().SecurityGroup != "" && podsUseVPC(p)
 }
 
 // SuspectFlows returns the flows that a probe saw fail, and those to cluster DNS that no probe tests.
 var SuspectFlows = check.DeriveOne(func(p *check.Pass) []Flow {
-	if !p.Selects(check.Network) || !SecurityGroupsApply(p) {
+	if !p.Selects(check.Network) || !securityGroupsApply(p) {
 		return nil
 	}
 	var flows []Flow
@@ -104,7 +104,7 @@ func lostFlows(p *check.Pass, run ProbeRun) []Flow {
 		if pod.Spec.NodeName == run.Node {
 			continue
 		}
-		to := EndOfPod(p, pod)
+		to := endOfPod(p, pod)
 		if len(to.Groups) > 0 {
 			add(to, query.Protocol, query.Address.Port())
 		}
@@ -138,7 +138,7 @@ func untestedDNSFlows(p *check.Pass, probed map[model.Ref]bool) (flows []Flow) {
 			}
 			seen[GroupOfPod(p, pod)] = true
 			for _, protocol := range []corev1.Protocol{corev1.ProtocolUDP, corev1.ProtocolTCP} {
-				to := EndOfPod(p, pod)
+				to := endOfPod(p, pod)
 				port := ClusterDNS(p).TargetPort(protocol)
 				if len(to.Groups) > 0 && port != 0 {
 					flows = append(flows, Flow{From: endOnNode(p, nodes[group], netip.Addr{}), To: to, Protocol: protocol, Port: port})
@@ -219,10 +219,10 @@ func SecurityGroupRef(id string) model.Ref { return model.Ref{Kind: "SecurityGro
 
 // RulesForCall returns the rules that the API server's calls to a port of a pod lack, and the flow of those calls.
 func RulesForCall(p *check.Pass, pod *corev1.Pod, port int) ([]MissingRule, Flow) {
-	if !SecurityGroupsApply(p) {
+	if !securityGroupsApply(p) {
 		return nil, Flow{}
 	}
-	flow := Flow{From: ControlPlane(p), To: EndOfPod(p, pod), Protocol: corev1.ProtocolTCP, Port: port}
+	flow := Flow{From: ControlPlane(p), To: endOfPod(p, pod), Protocol: corev1.ProtocolTCP, Port: port}
 	if len(flow.To.Groups) == 0 {
 		return nil, Flow{}
 	}

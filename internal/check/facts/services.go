@@ -65,7 +65,7 @@ var UnsettledBackends = check.Derive(func(p *check.Pass, ref model.Ref) []model.
 	}
 	selected := func(w *model.Workload) bool { return isUnsettled(w) && model.Selects(service, w) }
 	if ReadyEndpoints(p, ref.Namespace, ref.Name).Value == 0 {
-		return WorkloadsMatching(p, ref.Namespace, selected)
+		return workloadsMatching(p, ref.Namespace, selected)
 	}
 	return slices.DeleteFunc(slices.Clone(Unsettled(p)), func(w model.Ref) bool { return !selected(WorkloadOf(p, w)) })
 })

@@ -85,27 +85,20 @@ func (c PendingClaim) PendingProvisioner() string {
 	)
 }
 
-// migratedDrivers are the CSI drivers that do the work of the provisioners that were built into Kubernetes.
-var migratedDrivers = map[string]string{
-	"kubernetes.io/aws-ebs":    "ebs.csi.aws.com",
-	"kubernetes.io/azure-disk": "disk.csi.azure.com",
-	"kubernetes.io/gce-pd":     "pd.csi.storage.gke.io",
-}
-
 // DriverOf returns what makes a class's volumes. Since Kubernetes 1.25, a CSI driver stands in for each cloud's built-in provisioner.
 func DriverOf(class *storagev1.StorageClass) string {
-	return cmp.Or(migratedDrivers[class.Provisioner], class.Provisioner)
+	return cmp.Or(catalog.ComponentReplacing(class.Provisioner).Driver, class.Provisioner)
 }
 
-var commonInDriverNames = []string{"csi", "com", "io", "org", "net", "k8s", "sigs", "kubernetes", "aws", "amazonaws", "eks", "storage",
-	"driver",
-	"cluster.local"}
+var commonInDriverNames = []string{
+	"csi", "com", "io", "org", "net", "k8s", "sigs", "kubernetes", "aws", "amazonaws", "eks", "storage", "driver", "cluster.local",
+}
 
 // DriverWorkloads finds a CSI driver's workloads by the words of its name, such as ebs or cinder. No object ties the two together.
 var DriverWorkloads = check.Derive(func(p *check.Pass, driver string) []model.Ref {
 	words := slices.DeleteFunc(strings.FieldsFunc(driver, func(r rune) bool { return r == '.' || r == '/' }),
 		func(word string) bool { return slices.Contains(commonInDriverNames, word) })
-	return FindAnywhere(p, func(w *model.Workload) bool {
+	return findAnywhere(p, func(w *model.Workload) bool {
 		return catalog.HasWords(w.Name, words...) && ComponentOf(w).Has(catalog.StorageDriver)
 	})
 })

@@ -93,7 +93,7 @@ func MakersOfWaitedPods(p *check.Pass, spec condition.Spec) []model.Ref {
 	if err != nil || !selectsPods {
 		return nil
 	}
-	return WorkloadsMatching(p, spec.Namespace, func(w *model.Workload) bool {
+	return workloadsMatching(p, spec.Namespace, func(w *model.Workload) bool {
 		return isUnsettled(w) && selector.Matches(labels.Set(w.Template.Labels))
 	})
 }

@@ -48,14 +48,14 @@ func WorkloadsWhere(match func(*model.Workload) bool) func(*check.Pass) []model.
 	return check.DeriveOne(func(p *check.Pass) []model.Ref { return slices.Clip(workloadsByPredicate(p)[position]) })
 }
 
-// FindAnywhere names the DaemonSets, Deployments and StatefulSets of all namespaces that match. match sees them without their pods.
-func FindAnywhere(p *check.Pass, match func(*model.Workload) bool) []model.Ref {
+// findAnywhere names the DaemonSets, Deployments and StatefulSets of all namespaces that match. match sees them without their pods.
+func findAnywhere(p *check.Pass, match func(*model.Workload) bool) []model.Ref {
 	return slices.Concat(findListed(p, input.DaemonSets, model.FromDaemonSet, match),
 		findListed(p, input.Deployments, model.FromDeployment, match),
 		findListed(p, input.StatefulSets, model.FromStatefulSet, match))
 }
 
-// FindDeployments is FindAnywhere for Deployments alone.
+// FindDeployments is findAnywhere for Deployments alone.
 func FindDeployments(p *check.Pass, match func(*model.Workload) bool) []model.Ref {
 	return findListed(p, input.Deployments, model.FromDeployment, match)
 }
@@ -72,8 +72,8 @@ func findListed[T any](
 	return refs
 }
 
-// WorkloadsMatching names the workloads of one namespace that match.
-func WorkloadsMatching(p *check.Pass, namespace string, match func(*model.Workload) bool) []model.Ref {
+// workloadsMatching names the workloads of one namespace that match.
+func workloadsMatching(p *check.Pass, namespace string, match func(*model.Workload) bool) []model.Ref {
 	return slices.DeleteFunc(slices.Clone(WorkloadsIn(p, namespace)), func(ref model.Ref) bool {
 		w := WorkloadOf(p, ref)
 		return w == nil || !match(w)

@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -130,9 +129,6 @@ func describeUnusableNodes(p *check.Pass, nodes []string, f *check.Finding) {
 	}
 }
 
-// launchTime is what an autoscaler takes to answer a pod.
-const launchTime = time.Minute
-
 // quoteAutoscalers adds what Karpenter and the Cluster Autoscaler say of a pod that waits for a node.
 func quoteAutoscalers(p *check.Pass, pod *corev1.Pod, f *check.Finding) {
 	for _, e := range facts.CurrentEvents(p, "Pod", pod, "FailedScheduling", "FailedScaleUp") {
@@ -142,7 +138,7 @@ func quoteAutoscalers(p *check.Pass, pod *corev1.Pod, f *check.Finding) {
 			return
 		}
 	}
-	if facts.AwaitsNewNode(pod) && (p.Thorough || p.Older(pod.CreationTimestamp.Time, launchTime)) {
+	if facts.AutoscalerHadTime(p, pod) {
 		for _, ref := range facts.Autoscalers(p) {
 			wording.AddControllerErrors(p, ref, f)
 		}
