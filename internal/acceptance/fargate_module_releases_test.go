@@ -148,7 +148,7 @@ resource "aws_eks_cluster" "this" {
   name     = %q
   role_arn = %q
   vpc_config { subnet_ids = ["%s"] }
-}`, l.ClusterName, l.RoleARN, strings.Join(l.VPC.PrivateSubnets, `", "`))
+}`, l.ClusterName, l.ClusterRoleARN, strings.Join(l.VPC.PrivateSubnets, `", "`))
 	block := func(label, name, subnet string, lines ...string) string {
 		return strings.NewReplacer(fmt.Sprintf("%q", l.ClusterName), "aws_eks_cluster.this."+name, l.VPC.PrivateSubnets[0], subnet).
 			Replace(fargateModuleBlock(l, label, append(lines, "cluster_endpoint = aws_eks_cluster.this.endpoint")...))

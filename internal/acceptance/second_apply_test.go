@@ -161,7 +161,7 @@ resource "aws_eks_cluster" "this" {
     endpoint_private_access = true
   }
   lifecycle { ignore_changes = all }
-}`, l.ClusterName, l.RoleARN, strings.Join(l.VPC.PrivateSubnets, `", "`)) +
+}`, l.ClusterName, l.ClusterRoleARN, strings.Join(l.VPC.PrivateSubnets, `", "`)) +
 			dnsModuleBlock(l, l.VPC.PrivateSubnets[0], lines...) + rbacBlock("reader", append(lines, rbacSubject, rbacRule("get"))...)
 	}
 	m := newDNSModule(t, config("null"))

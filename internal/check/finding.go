@@ -60,7 +60,8 @@ type Finding struct {
 	Inconclusive bool
 	// Overrides makes its words win over those of another finding with its code and object.
 	Overrides bool
-
+	// Separate keeps it apart from the others with its code and object.
+	Separate bool
 	// Fold makes one finding of those that have the same, and that are alike in code, severity and causes.
 	Fold Fold
 
@@ -88,6 +89,8 @@ type Fold struct {
 	Summary string
 	// Detail tells apart causes that have the same Summary.
 	Detail string
+	// Objects is what to call the objects, if they are not workloads. Each is then named without its kind.
+	Objects string
 }
 
 // RootCause reports whether f is an error that no other explains.

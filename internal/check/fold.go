@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -75,6 +76,9 @@ func (f *Finding) absorb(others []*Finding) {
 	}
 	var names []string
 	for _, member := range f.Members[:min(len(f.Members), shown)] {
+		if f.Fold.Objects != "" {
+			member.Kind = ""
+		}
 		names = append(names, member.String())
 	}
 	list := strings.Join(names, ", ")
@@ -82,6 +86,6 @@ func (f *Finding) absorb(others []*Finding) {
 	if more > 0 {
 		list += fmt.Sprintf(" and %d more", more)
 	}
-	f.Summary = fmt.Sprintf("%s, in %d workloads", f.Fold.Summary, len(f.Members))
+	f.Summary = fmt.Sprintf("%s, in %d %s", f.Fold.Summary, len(f.Members), cmp.Or(f.Fold.Objects, "workloads"))
 	f.Evidence = append([]string{"They are " + list + "."}, f.Evidence...)
 }

@@ -17,7 +17,7 @@ func (s *RuleSet) merge(reported []Finding) []*Finding {
 	for _, finding := range reported {
 		entry := s.entry(finding.Code)
 		finding.applyDefaults(entry)
-		if last != nil && last.Code == finding.Code && last.Object == finding.Object {
+		if last != nil && last.Code == finding.Code && last.Object == finding.Object && !finding.Separate {
 			last.mergeWith(finding)
 		} else {
 			last = &finding

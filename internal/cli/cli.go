@@ -53,8 +53,8 @@ Exit status: 0 healthy, 1 unhealthy, 2 bad usage or input, 3 unknown.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(p.diagnoseCommand(), p.waitCommand(), p.repairCommand(), p.explainCommand(), p.timelineCommand(), p.snapshotCommand(),
-		p.versionCommand())
+	root.AddCommand(p.planCommand(), p.diagnoseCommand(), p.waitCommand(), p.repairCommand(), p.explainCommand(), p.timelineCommand(),
+		p.snapshotCommand(), p.versionCommand())
 	root.SetIn(p.Stdin)
 	root.SetOut(p.Stdout)
 	root.SetErr(p.Stderr)

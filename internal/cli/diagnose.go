@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"terraform-provider-preflight/internal/check"
 	"terraform-provider-preflight/internal/report"
 )
 
@@ -32,14 +33,19 @@ lists what it does not.`,
 		if err != nil {
 			return err
 		}
-		p.status = exitStatus(result.Status)
-		switch output.name {
-		case "json":
-			return report.JSON(p.Stdout, report.DiagnoseFiles(result))
-		case "junit":
-			return report.JUnit(p.Stdout, result, "")
-		}
-		return p.printText(report.Text(result))
+		return p.printResult(output, result)
 	}
 	return cmd
+}
+
+// printResult also sets the exit status.
+func (p *Program) printResult(output *format, result check.Result) error {
+	p.status = exitStatus(result.Status)
+	switch output.name {
+	case "json":
+		return report.JSON(p.Stdout, report.DiagnoseFiles(result))
+	case "junit":
+		return report.JUnit(p.Stdout, result, "")
+	}
+	return p.printText(report.Text(result))
 }

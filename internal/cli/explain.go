@@ -17,7 +17,7 @@ func (p *Program) explainCommand() *cobra.Command {
 		Use: "explain [CODE]", Short: "Say what a finding's code means, or list the codes", Args: cobra.MaximumNArgs(1),
 		Example: "  " + p.Name + " explain fargate_no_profile",
 		RunE: func(_ *cobra.Command, args []string) error {
-			entries := rules.All().Entries
+			entries := rules.WithPlans().Entries
 			if len(args) == 0 {
 				var list strings.Builder
 				for _, e := range entries {

@@ -15,7 +15,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
@@ -32,6 +31,9 @@ type AWS struct {
 	EC2    *EC2
 	EKS    *eks.Client
 	IAM    *iam.Client
+	KMS    KMS
+	Logs   Logs
+	Quotas Quotas
 
 	sts         *sts.Client
 	credentials aws.CredentialsProvider
@@ -61,20 +63,7 @@ func newAWS(ctx context.Context, c AWSConfig, region string) (*AWS, error) {
 	if _, err := cfg.Credentials.Retrieve(ctx); err != nil {
 		return nil, credentialsError(ctx, err)
 	}
-	account := &AWS{
-		Region: cfg.Region,
-		EC2: NewEC2(ec2.NewFromConfig(cfg, func(o *ec2.Options) {
-			setEndpoint(&o.BaseEndpoint, c.Endpoints.EC2, &o.EndpointOptions.UseFIPSEndpoint, &o.EndpointOptions.UseDualStackEndpoint)
-		})),
-		EKS: eks.NewFromConfig(cfg, func(o *eks.Options) {
-			setEndpoint(&o.BaseEndpoint, c.Endpoints.EKS, &o.EndpointOptions.UseFIPSEndpoint, &o.EndpointOptions.UseDualStackEndpoint)
-		}),
-		IAM: iam.NewFromConfig(cfg, func(o *iam.Options) {
-			setEndpoint(&o.BaseEndpoint, c.Endpoints.IAM, &o.EndpointOptions.UseFIPSEndpoint, &o.EndpointOptions.UseDualStackEndpoint)
-		}),
-		sts:         newSTS(cfg, c),
-		credentials: cfg.Credentials,
-	}
+	account := newClients(cfg, c)
 	if err := account.requireAllowed(ctx, c); err != nil {
 		return nil, err
 	}

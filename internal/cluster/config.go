@@ -47,6 +47,10 @@ type Endpoints struct {
 	EKS string `tfsdk:"eks"`
 	IAM string `tfsdk:"iam"`
 	STS string `tfsdk:"sts"`
+
+	KMS           string `tfsdk:"kms"`
+	Logs          string `tfsdk:"logs"`
+	ServiceQuotas string `tfsdk:"servicequotas"`
 }
 
 // Session is what both ways of assuming a role have in common.

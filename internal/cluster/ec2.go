@@ -11,16 +11,26 @@ import (
 type EC2 struct {
 	Options func() ec2.Options
 
+	describeAddresses              ec2Operation[ec2.DescribeAddressesInput, ec2.DescribeAddressesOutput]
+	describeAvailabilityZones      ec2Operation[ec2.DescribeAvailabilityZonesInput, ec2.DescribeAvailabilityZonesOutput]
+	describeDhcpOptions            ec2Operation[ec2.DescribeDhcpOptionsInput, ec2.DescribeDhcpOptionsOutput]
 	describeImages                 ec2Operation[ec2.DescribeImagesInput, ec2.DescribeImagesOutput]
 	describeInstanceAttribute      ec2Operation[ec2.DescribeInstanceAttributeInput, ec2.DescribeInstanceAttributeOutput]
+	describeInstanceTypeOfferings  ec2Operation[ec2.DescribeInstanceTypeOfferingsInput, ec2.DescribeInstanceTypeOfferingsOutput]
+	describeInstanceTypes          ec2Operation[ec2.DescribeInstanceTypesInput, ec2.DescribeInstanceTypesOutput]
 	describeInstances              ec2Operation[ec2.DescribeInstancesInput, ec2.DescribeInstancesOutput]
+	describeInternetGateways       ec2Operation[ec2.DescribeInternetGatewaysInput, ec2.DescribeInternetGatewaysOutput]
 	describeLaunchTemplateVersions ec2Operation[ec2.DescribeLaunchTemplateVersionsInput, ec2.DescribeLaunchTemplateVersionsOutput]
 	describeNatGateways            ec2Operation[ec2.DescribeNatGatewaysInput, ec2.DescribeNatGatewaysOutput]
+	describeNetworkAcls            ec2Operation[ec2.DescribeNetworkAclsInput, ec2.DescribeNetworkAclsOutput]
 	describeRouteTables            ec2Operation[ec2.DescribeRouteTablesInput, ec2.DescribeRouteTablesOutput]
 	describeSecurityGroups         ec2Operation[ec2.DescribeSecurityGroupsInput, ec2.DescribeSecurityGroupsOutput]
 	describeSubnets                ec2Operation[ec2.DescribeSubnetsInput, ec2.DescribeSubnetsOutput]
 	describeVpcAttribute           ec2Operation[ec2.DescribeVpcAttributeInput, ec2.DescribeVpcAttributeOutput]
 	describeVpcEndpoints           ec2Operation[ec2.DescribeVpcEndpointsInput, ec2.DescribeVpcEndpointsOutput]
+	describeVpcs                   ec2Operation[ec2.DescribeVpcsInput, ec2.DescribeVpcsOutput]
+	getEbsDefaultKmsKeyId          ec2Operation[ec2.GetEbsDefaultKmsKeyIdInput, ec2.GetEbsDefaultKmsKeyIdOutput]
+	getEbsEncryptionByDefault      ec2Operation[ec2.GetEbsEncryptionByDefaultInput, ec2.GetEbsEncryptionByDefaultOutput]
 }
 
 type ec2Option = func(*ec2.Options)
@@ -32,17 +42,48 @@ func NewEC2(client *ec2.Client) *EC2 {
 	return &EC2{
 		Options: client.Options,
 
+		describeAddresses:              client.DescribeAddresses,
+		describeAvailabilityZones:      client.DescribeAvailabilityZones,
+		describeDhcpOptions:            client.DescribeDhcpOptions,
 		describeImages:                 client.DescribeImages,
 		describeInstanceAttribute:      client.DescribeInstanceAttribute,
+		describeInstanceTypeOfferings:  client.DescribeInstanceTypeOfferings,
+		describeInstanceTypes:          client.DescribeInstanceTypes,
 		describeInstances:              client.DescribeInstances,
+		describeInternetGateways:       client.DescribeInternetGateways,
 		describeLaunchTemplateVersions: client.DescribeLaunchTemplateVersions,
 		describeNatGateways:            client.DescribeNatGateways,
+		describeNetworkAcls:            client.DescribeNetworkAcls,
 		describeRouteTables:            client.DescribeRouteTables,
 		describeSecurityGroups:         client.DescribeSecurityGroups,
 		describeSubnets:                client.DescribeSubnets,
 		describeVpcAttribute:           client.DescribeVpcAttribute,
 		describeVpcEndpoints:           client.DescribeVpcEndpoints,
+		describeVpcs:                   client.DescribeVpcs,
+		getEbsDefaultKmsKeyId:          client.GetEbsDefaultKmsKeyId,
+		getEbsEncryptionByDefault:      client.GetEbsEncryptionByDefault,
 	}
+}
+
+// DescribeAddresses calls that operation.
+func (c *EC2) DescribeAddresses(
+	ctx context.Context, in *ec2.DescribeAddressesInput, options ...ec2Option,
+) (*ec2.DescribeAddressesOutput, error) {
+	return c.describeAddresses(ctx, in, options...)
+}
+
+// DescribeAvailabilityZones calls that operation.
+func (c *EC2) DescribeAvailabilityZones(
+	ctx context.Context, in *ec2.DescribeAvailabilityZonesInput, options ...ec2Option,
+) (*ec2.DescribeAvailabilityZonesOutput, error) {
+	return c.describeAvailabilityZones(ctx, in, options...)
+}
+
+// DescribeDhcpOptions calls that operation.
+func (c *EC2) DescribeDhcpOptions(
+	ctx context.Context, in *ec2.DescribeDhcpOptionsInput, options ...ec2Option,
+) (*ec2.DescribeDhcpOptionsOutput, error) {
+	return c.describeDhcpOptions(ctx, in, options...)
 }
 
 // DescribeImages calls that operation.
@@ -57,11 +98,32 @@ func (c *EC2) DescribeInstanceAttribute(
 	return c.describeInstanceAttribute(ctx, in, options...)
 }
 
+// DescribeInstanceTypeOfferings calls that operation.
+func (c *EC2) DescribeInstanceTypeOfferings(
+	ctx context.Context, in *ec2.DescribeInstanceTypeOfferingsInput, options ...ec2Option,
+) (*ec2.DescribeInstanceTypeOfferingsOutput, error) {
+	return c.describeInstanceTypeOfferings(ctx, in, options...)
+}
+
+// DescribeInstanceTypes calls that operation.
+func (c *EC2) DescribeInstanceTypes(
+	ctx context.Context, in *ec2.DescribeInstanceTypesInput, options ...ec2Option,
+) (*ec2.DescribeInstanceTypesOutput, error) {
+	return c.describeInstanceTypes(ctx, in, options...)
+}
+
 // DescribeInstances calls that operation.
 func (c *EC2) DescribeInstances(
 	ctx context.Context, in *ec2.DescribeInstancesInput, options ...ec2Option,
 ) (*ec2.DescribeInstancesOutput, error) {
 	return c.describeInstances(ctx, in, options...)
+}
+
+// DescribeInternetGateways calls that operation.
+func (c *EC2) DescribeInternetGateways(
+	ctx context.Context, in *ec2.DescribeInternetGatewaysInput, options ...ec2Option,
+) (*ec2.DescribeInternetGatewaysOutput, error) {
+	return c.describeInternetGateways(ctx, in, options...)
 }
 
 // DescribeLaunchTemplateVersions calls that operation.
@@ -76,6 +138,13 @@ func (c *EC2) DescribeNatGateways(
 	ctx context.Context, in *ec2.DescribeNatGatewaysInput, options ...ec2Option,
 ) (*ec2.DescribeNatGatewaysOutput, error) {
 	return c.describeNatGateways(ctx, in, options...)
+}
+
+// DescribeNetworkAcls calls that operation.
+func (c *EC2) DescribeNetworkAcls(
+	ctx context.Context, in *ec2.DescribeNetworkAclsInput, options ...ec2Option,
+) (*ec2.DescribeNetworkAclsOutput, error) {
+	return c.describeNetworkAcls(ctx, in, options...)
 }
 
 // DescribeRouteTables calls that operation.
@@ -109,4 +178,23 @@ func (c *EC2) DescribeVpcEndpoints(
 	ctx context.Context, in *ec2.DescribeVpcEndpointsInput, options ...ec2Option,
 ) (*ec2.DescribeVpcEndpointsOutput, error) {
 	return c.describeVpcEndpoints(ctx, in, options...)
+}
+
+// DescribeVpcs calls that operation.
+func (c *EC2) DescribeVpcs(ctx context.Context, in *ec2.DescribeVpcsInput, options ...ec2Option) (*ec2.DescribeVpcsOutput, error) {
+	return c.describeVpcs(ctx, in, options...)
+}
+
+// GetEbsDefaultKmsKeyId calls that operation.
+func (c *EC2) GetEbsDefaultKmsKeyId(
+	ctx context.Context, in *ec2.GetEbsDefaultKmsKeyIdInput, options ...ec2Option,
+) (*ec2.GetEbsDefaultKmsKeyIdOutput, error) {
+	return c.getEbsDefaultKmsKeyId(ctx, in, options...)
+}
+
+// GetEbsEncryptionByDefault calls that operation.
+func (c *EC2) GetEbsEncryptionByDefault(
+	ctx context.Context, in *ec2.GetEbsEncryptionByDefaultInput, options ...ec2Option,
+) (*ec2.GetEbsEncryptionByDefaultOutput, error) {
+	return c.getEbsEncryptionByDefault(ctx, in, options...)
 }

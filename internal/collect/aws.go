@@ -2,6 +2,8 @@ package collect
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"sync/atomic"
 
 	"terraform-provider-preflight/internal/cluster"
@@ -16,10 +18,14 @@ type awsClient struct {
 	calls   atomic.Int32
 }
 
+func (c *awsClient) ForCluster(name string) input.AWS { return &awsClient{AWS: c.AWS, cluster: &name} }
+
 func awsSourceOf(err error, action string) input.Source {
 	switch {
 	case err == nil:
 		return input.Read
+	case errors.Is(err, cluster.ErrOffline):
+		return input.Source{State: input.NotCollected}
 	case cluster.Denied(err):
 		return input.Source{State: input.Forbidden, Detail: action}
 	}
@@ -35,10 +41,12 @@ func result[Out, V any](c *awsClient, action string, out *Out, err error, value 
 	return input.Known(value(out))
 }
 
+var notFoundCodes = []string{"ResourceNotFoundException", "NoSuchEntity", "NotFoundException"}
+
 // orNil is result for an object that may not exist.
 func orNil[Out, V any](c *awsClient, action string, out *Out, err error, value func(*Out) *V) input.Fact[*V] {
 	fact := result(c, action, out, err, value)
-	if code := cluster.ErrorCode(err); code == "ResourceNotFoundException" || code == "NoSuchEntity" {
+	if code := cluster.ErrorCode(err); slices.Contains(notFoundCodes, code) {
 		fact.Source = input.Read
 	}
 	return fact

@@ -33,6 +33,8 @@ type Connection struct {
 	Cluster *cluster.Cluster
 
 	aws *cluster.AWS
+	// overlay, if set, stands between the inputs and AWS.
+	overlay func(input.AWS) input.AWS
 	// unavailable, if set, returns the source of an input that cannot be read through this connection.
 	unavailable func(*input.Info) input.Source
 }
@@ -140,4 +142,9 @@ func DialAccount(connector *cluster.Connector, target cluster.Target) Dialer {
 		}
 		return conn, ctx.Err()
 	}
+}
+
+// DialOverlaid returns a Dialer that reaches only AWS, and sees it through an overlay.
+func DialOverlaid(account *cluster.AWS, overlay func(input.AWS) input.AWS) Dialer {
+	return func(context.Context) (Connection, error) { return Connection{aws: account, overlay: overlay}, nil }
 }

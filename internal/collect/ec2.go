@@ -3,6 +3,7 @@ package collect
 import (
 	"cmp"
 	"context"
+	"regexp"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -13,6 +14,14 @@ import (
 
 func filter(name string, values ...string) []ec2types.Filter {
 	return []ec2types.Filter{{Name: &name, Values: values}}
+}
+
+// inVPC lets everything through for "".
+func inVPC(id string) []ec2types.Filter {
+	if id == "" {
+		return nil
+	}
+	return filter("vpc-id", id)
 }
 
 func (c *awsClient) DescribeSubnets(ctx context.Context, id string) input.Fact[[]ec2types.Subnet] {
@@ -28,7 +37,7 @@ func (c *awsClient) DescribeRouteTables(ctx context.Context, vpc string) input.F
 }
 
 func (c *awsClient) DescribeNatGateways(ctx context.Context, vpc string) input.Fact[[]ec2types.NatGateway] {
-	pages := ec2.NewDescribeNatGatewaysPaginator(c.EC2, &ec2.DescribeNatGatewaysInput{Filter: filter("vpc-id", vpc)})
+	pages := ec2.NewDescribeNatGatewaysPaginator(c.EC2, &ec2.DescribeNatGatewaysInput{Filter: inVPC(vpc)})
 	return allPages(ctx, c, "ec2:DescribeNatGateways", pages, func(o *ec2.DescribeNatGatewaysOutput) []ec2types.NatGateway {
 		return o.NatGateways
 	})
@@ -81,11 +90,14 @@ func (c *awsClient) DescribeInstanceUserData(ctx context.Context, id string) inp
 	})
 }
 
+var templateID = regexp.MustCompile(`^lt-[0-9a-f]+$`)
+
 func (c *awsClient) DescribeLaunchTemplateVersions(ctx context.Context, id, version string) input.Fact[[]ec2types.LaunchTemplateVersion] {
-	pages := ec2.NewDescribeLaunchTemplateVersionsPaginator(c.EC2, &ec2.DescribeLaunchTemplateVersionsInput{
-		LaunchTemplateId: &id,
-		Versions:         []string{version},
-	})
+	request := &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: &id, Versions: []string{version}}
+	if !templateID.MatchString(id) {
+		request.LaunchTemplateId, request.LaunchTemplateName = nil, &id
+	}
+	pages := ec2.NewDescribeLaunchTemplateVersionsPaginator(c.EC2, request)
 	return allPages(ctx, c, "ec2:DescribeLaunchTemplateVersions", pages,
 		func(o *ec2.DescribeLaunchTemplateVersionsOutput) []ec2types.LaunchTemplateVersion {
 			return o.LaunchTemplateVersions
@@ -95,4 +107,80 @@ func (c *awsClient) DescribeLaunchTemplateVersions(ctx context.Context, id, vers
 func (c *awsClient) DescribeImages(ctx context.Context, id string) input.Fact[[]ec2types.Image] {
 	pages := ec2.NewDescribeImagesPaginator(c.EC2, &ec2.DescribeImagesInput{Filters: filter("image-id", id), IncludeDeprecated: new(true)})
 	return allPages(ctx, c, "ec2:DescribeImages", pages, func(o *ec2.DescribeImagesOutput) []ec2types.Image { return o.Images })
+}
+
+func (c *awsClient) DescribeVpcs(ctx context.Context, id string) input.Fact[[]ec2types.Vpc] {
+	pages := ec2.NewDescribeVpcsPaginator(c.EC2, &ec2.DescribeVpcsInput{Filters: inVPC(id)})
+	return allPages(ctx, c, "ec2:DescribeVpcs", pages, func(o *ec2.DescribeVpcsOutput) []ec2types.Vpc {
+		return o.Vpcs
+	})
+}
+
+func (c *awsClient) DescribeDhcpOptions(ctx context.Context, id string) input.Fact[[]ec2types.DhcpOptions] {
+	pages := ec2.NewDescribeDhcpOptionsPaginator(c.EC2, &ec2.DescribeDhcpOptionsInput{DhcpOptionsIds: []string{id}})
+	return allPages(ctx, c, "ec2:DescribeDhcpOptions", pages, func(o *ec2.DescribeDhcpOptionsOutput) []ec2types.DhcpOptions {
+		return o.DhcpOptions
+	})
+}
+
+func (c *awsClient) DescribeNetworkAcls(ctx context.Context, vpc string) input.Fact[[]ec2types.NetworkAcl] {
+	pages := ec2.NewDescribeNetworkAclsPaginator(c.EC2, &ec2.DescribeNetworkAclsInput{Filters: inVPC(vpc)})
+	return allPages(ctx, c, "ec2:DescribeNetworkAcls", pages, func(o *ec2.DescribeNetworkAclsOutput) []ec2types.NetworkAcl {
+		return o.NetworkAcls
+	})
+}
+
+func (c *awsClient) DescribeInternetGateways(ctx context.Context) input.Fact[[]ec2types.InternetGateway] {
+	pages := ec2.NewDescribeInternetGatewaysPaginator(c.EC2, &ec2.DescribeInternetGatewaysInput{})
+	return allPages(ctx, c, "ec2:DescribeInternetGateways", pages, func(o *ec2.DescribeInternetGatewaysOutput) []ec2types.InternetGateway {
+		return o.InternetGateways
+	})
+}
+
+func (c *awsClient) DescribeInstanceTypes(ctx context.Context, names []string) input.Fact[[]ec2types.InstanceTypeInfo] {
+	pages := ec2.NewDescribeInstanceTypesPaginator(c.EC2, &ec2.DescribeInstanceTypesInput{Filters: filter("instance-type", names...)})
+	return allPages(ctx, c, "ec2:DescribeInstanceTypes", pages, func(o *ec2.DescribeInstanceTypesOutput) []ec2types.InstanceTypeInfo {
+		return o.InstanceTypes
+	})
+}
+
+func (c *awsClient) DescribeInstanceTypeOfferings(ctx context.Context, names []string) input.Fact[[]ec2types.InstanceTypeOffering] {
+	pages := ec2.NewDescribeInstanceTypeOfferingsPaginator(c.EC2, &ec2.DescribeInstanceTypeOfferingsInput{
+		LocationType: ec2types.LocationTypeAvailabilityZone,
+		Filters:      filter("instance-type", names...),
+	})
+	return allPages(ctx, c, "ec2:DescribeInstanceTypeOfferings", pages,
+		func(o *ec2.DescribeInstanceTypeOfferingsOutput) []ec2types.InstanceTypeOffering {
+			return o.InstanceTypeOfferings
+		})
+}
+
+func (c *awsClient) DescribeRunningInstances(ctx context.Context) input.Fact[[]ec2types.Reservation] {
+	return c.describeInstances(ctx, filter("instance-state-name", "pending", "running"))
+}
+
+func (c *awsClient) DescribeAvailabilityZones(ctx context.Context) input.Fact[[]ec2types.AvailabilityZone] {
+	out, err := c.EC2.DescribeAvailabilityZones(ctx, &ec2.DescribeAvailabilityZonesInput{})
+	return result(c, "ec2:DescribeAvailabilityZones", out, err, func(o *ec2.DescribeAvailabilityZonesOutput) []ec2types.AvailabilityZone {
+		return o.AvailabilityZones
+	})
+}
+
+func (c *awsClient) DescribeAddresses(ctx context.Context) input.Fact[[]ec2types.Address] {
+	out, err := c.EC2.DescribeAddresses(ctx, &ec2.DescribeAddressesInput{})
+	return result(c, "ec2:DescribeAddresses", out, err, func(o *ec2.DescribeAddressesOutput) []ec2types.Address { return o.Addresses })
+}
+
+func (c *awsClient) GetEbsEncryptionByDefault(ctx context.Context) input.Fact[bool] {
+	out, err := c.EC2.GetEbsEncryptionByDefault(ctx, &ec2.GetEbsEncryptionByDefaultInput{})
+	return result(c, "ec2:GetEbsEncryptionByDefault", out, err, func(o *ec2.GetEbsEncryptionByDefaultOutput) bool {
+		return aws.ToBool(o.EbsEncryptionByDefault)
+	})
+}
+
+func (c *awsClient) GetEbsDefaultKmsKeyID(ctx context.Context) input.Fact[string] {
+	out, err := c.EC2.GetEbsDefaultKmsKeyId(ctx, &ec2.GetEbsDefaultKmsKeyIdInput{})
+	return result(c, "ec2:GetEbsDefaultKmsKeyId", out, err, func(o *ec2.GetEbsDefaultKmsKeyIdOutput) string {
+		return aws.ToString(o.KmsKeyId)
+	})
 }

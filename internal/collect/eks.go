@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 
@@ -101,4 +102,29 @@ func (c *awsClient) DescribePodIdentityAssociation(ctx context.Context, id *stri
 		func(o *eks.DescribePodIdentityAssociationOutput) *ekstypes.PodIdentityAssociation {
 			return o.Association
 		})
+}
+
+func (c *awsClient) FindCluster(ctx context.Context) input.Fact[*ekstypes.Cluster] {
+	out, err := c.EKS.DescribeCluster(ctx, &eks.DescribeClusterInput{Name: c.cluster})
+	return orNil(c, "eks:DescribeCluster", out, err, func(o *eks.DescribeClusterOutput) *ekstypes.Cluster { return o.Cluster })
+}
+
+func (c *awsClient) ListAccessEntries(ctx context.Context) input.Fact[[]string] {
+	pages := eks.NewListAccessEntriesPaginator(c.EKS, &eks.ListAccessEntriesInput{ClusterName: c.cluster})
+	return allPages(ctx, c, "eks:ListAccessEntries", pages, func(o *eks.ListAccessEntriesOutput) []string { return o.AccessEntries })
+}
+
+func (c *awsClient) DescribeClusterVersions(ctx context.Context) input.Fact[[]ekstypes.ClusterVersionInformation] {
+	pages := eks.NewDescribeClusterVersionsPaginator(c.EKS, &eks.DescribeClusterVersionsInput{})
+	return allPages(ctx, c, "eks:DescribeClusterVersions", pages,
+		func(o *eks.DescribeClusterVersionsOutput) []ekstypes.ClusterVersionInformation {
+			return o.ClusterVersions
+		})
+}
+
+func (c *awsClient) DescribeAddonConfiguration(ctx context.Context, name, version string) input.Fact[string] {
+	out, err := c.EKS.DescribeAddonConfiguration(ctx, &eks.DescribeAddonConfigurationInput{AddonName: &name, AddonVersion: &version})
+	return result(c, "eks:DescribeAddonConfiguration", out, err, func(o *eks.DescribeAddonConfigurationOutput) string {
+		return aws.ToString(o.ConfigurationSchema)
+	})
 }

@@ -176,7 +176,11 @@ func (o *Observer) readOne(ctx context.Context, request input.Request) *entry {
 		if o.connection.EKS != nil {
 			aws.cluster = &o.connection.EKS.Name
 		}
-		e.result = lookup.Read(ctx, input.Clients{Kubernetes: o.connection.API, AWS: aws}, last.result)
+		clients := input.Clients{Kubernetes: o.connection.API, AWS: aws}
+		if o.connection.overlay != nil {
+			clients.AWS = o.connection.overlay(aws)
+		}
+		e.result = lookup.Read(ctx, clients, last.result)
 		e.source, e.poll, e.awsCalls = e.result.Status(), lookup.Poll(e.result), int(aws.calls.Load())
 	}
 	e.at = time.Now()

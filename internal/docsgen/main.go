@@ -37,7 +37,7 @@ func printFindings() {
 	}
 	for _, name := range check.Names {
 		fmt.Printf("\n## The `%s` check\n", name)
-		for _, entry := range rules.All().Entries {
+		for _, entry := range rules.WithPlans().Entries {
 			if entry.Check == name {
 				printEntry(entry)
 			}
@@ -52,7 +52,7 @@ func printEntry(entry check.Entry) {
 
 func codesWhere(keep func(check.Entry) bool) []check.Code {
 	var codes []check.Code
-	for _, entry := range rules.All().Entries {
+	for _, entry := range rules.WithPlans().Entries {
 		if keep(entry) {
 			codes = append(codes, entry.Code)
 		}

@@ -9,6 +9,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"terraform-provider-preflight/internal/check/rules/planning"
 	"terraform-provider-preflight/internal/input"
 )
 
@@ -33,6 +34,10 @@ func permissionFiles() map[string]string {
 			plan = append(plan, info)
 		}
 	}
+	var prerequisites []input.Info
+	for _, info := range planning.Inputs {
+		prerequisites = append(prerequisites, *info)
+	}
 	return map[string]string{
 		"plan-role.yaml": role("preflight-plan", plan,
 			"Enough for plans, the data sources, a gate without retry_stalled, and the command line. Nothing here changes the cluster."),
@@ -41,8 +46,9 @@ func permissionFiles() map[string]string {
 		"webhook-role.yaml": role("preflight-webhooks", webhooks,
 			"Optional, on top of preflight-plan: the tests of admission webhooks. Without it a webhook that cannot be tested is a "+
 				"warning."),
-		"plan-policy.json":  policy(statement{Sid: "Read", Action: actionsOf(plan), Resource: "*"}),
-		"apply-policy.json": policy(append([]statement{{Sid: "Write", Action: actionsOf(apply), Resource: "*"}}, checkedByEKS...)...),
+		"plan-policy.json":          policy(statement{Sid: "Read", Action: actionsOf(plan), Resource: "*"}),
+		"prerequisites-policy.json": policy(statement{Sid: "Read", Action: actionsOf(prerequisites), Resource: "*"}),
+		"apply-policy.json":         policy(append([]statement{{Sid: "Write", Action: actionsOf(apply), Resource: "*"}}, checkedByEKS...)...),
 	}
 }
 

@@ -6,9 +6,11 @@ import (
 	"net"
 	"net/url"
 
+	logstypes "github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs/types"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
+	kmstypes "github.com/aws/aws-sdk-go-v2/service/kms/types"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
@@ -42,7 +44,15 @@ type Kubernetes interface {
 // AWS is the cluster's account, with a method for each action. Lists are whole,
 // and what does not exist is nil.
 type AWS interface {
+	// ForCluster returns the account with another cluster as the one that EKS is asked about.
+	ForCluster(name string) AWS
+	// DescribeCluster fails for a cluster that does not exist, and FindCluster returns nil.
 	DescribeCluster(ctx context.Context) Fact[*ekstypes.Cluster]
+	FindCluster(ctx context.Context) Fact[*ekstypes.Cluster]
+	DescribeClusterVersions(ctx context.Context) Fact[[]ekstypes.ClusterVersionInformation]
+	// DescribeAddonConfiguration returns a JSON Schema.
+	DescribeAddonConfiguration(ctx context.Context, name, version string) Fact[string]
+	ListAccessEntries(ctx context.Context) Fact[[]string]
 	ListFargateProfiles(ctx context.Context) Fact[[]string]
 	DescribeFargateProfile(ctx context.Context, name string) Fact[*ekstypes.FargateProfile]
 	ListNodegroups(ctx context.Context) Fact[[]string]
@@ -59,7 +69,19 @@ type AWS interface {
 
 	DescribeSubnets(ctx context.Context, id string) Fact[[]ec2types.Subnet]
 	DescribeRouteTables(ctx context.Context, vpc string) Fact[[]ec2types.RouteTable]
+	// DescribeVpcs and DescribeNatGateways return all of the region for "".
+	DescribeVpcs(ctx context.Context, id string) Fact[[]ec2types.Vpc]
 	DescribeNatGateways(ctx context.Context, vpc string) Fact[[]ec2types.NatGateway]
+	DescribeInternetGateways(ctx context.Context) Fact[[]ec2types.InternetGateway]
+	DescribeAddresses(ctx context.Context) Fact[[]ec2types.Address]
+	DescribeDhcpOptions(ctx context.Context, id string) Fact[[]ec2types.DhcpOptions]
+	DescribeNetworkAcls(ctx context.Context, vpc string) Fact[[]ec2types.NetworkAcl]
+	DescribeAvailabilityZones(ctx context.Context) Fact[[]ec2types.AvailabilityZone]
+	DescribeInstanceTypes(ctx context.Context, names []string) Fact[[]ec2types.InstanceTypeInfo]
+	DescribeInstanceTypeOfferings(ctx context.Context, names []string) Fact[[]ec2types.InstanceTypeOffering]
+	DescribeRunningInstances(ctx context.Context) Fact[[]ec2types.Reservation]
+	GetEbsEncryptionByDefault(ctx context.Context) Fact[bool]
+	GetEbsDefaultKmsKeyID(ctx context.Context) Fact[string]
 	DescribeVpcEndpoints(ctx context.Context, vpc string) Fact[[]ec2types.VpcEndpoint]
 	DescribeVpcAttribute(ctx context.Context, vpc string, name ec2types.VpcAttributeName) Fact[bool]
 	DescribeInstances(ctx context.Context, id string) Fact[[]ec2types.Reservation]
@@ -67,6 +89,7 @@ type AWS interface {
 	DescribeTaggedInstances(ctx context.Context, tagKeys ...string) Fact[[]ec2types.Reservation]
 	// DescribeInstanceUserData returns base64.
 	DescribeInstanceUserData(ctx context.Context, id string) Fact[*string]
+	// DescribeLaunchTemplateVersions takes a name in place of the id too.
 	DescribeLaunchTemplateVersions(ctx context.Context, id, version string) Fact[[]ec2types.LaunchTemplateVersion]
 	DescribeImages(ctx context.Context, id string) Fact[[]ec2types.Image]
 	DescribeSecurityGroups(ctx context.Context, id string) Fact[[]ec2types.SecurityGroup]
@@ -81,6 +104,13 @@ type AWS interface {
 	GetRolePolicy(ctx context.Context, role, policy string) Fact[*string]
 	GetPolicy(ctx context.Context, arn string) Fact[*string]
 	GetPolicyVersion(ctx context.Context, arn string, version *string) Fact[*string]
+
+	DescribeKey(ctx context.Context, id string) Fact[*kmstypes.KeyMetadata]
+	GetKeyPolicy(ctx context.Context, id string) Fact[*string]
+	// ListGrants and DescribeLogGroups return the first page, which tells whether there is a grant, or a group of exactly that name.
+	ListGrants(ctx context.Context, id, grantee string) Fact[[]kmstypes.GrantListEntry]
+	DescribeLogGroups(ctx context.Context, prefix string) Fact[[]logstypes.LogGroup]
+	GetServiceQuota(ctx context.Context, service, code string) Fact[*float64]
 }
 
 // GetJSON decodes the response to a Get.

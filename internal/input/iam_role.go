@@ -84,9 +84,8 @@ func readPermissions(ctx context.Context, c AWS, role string) Fact[[]Statement] 
 }
 
 func readManagedPolicy(ctx context.Context, c AWS, arn string) Fact[[]Statement] {
-	if strings.HasSuffix(arn, ":aws:policy/"+model.ExecutionPolicy) {
-		// AWS keeps this one sufficient, so it need not be read.
-		return Known([]Statement{{Actions: model.ExecutionActions}})
+	if actions, ok := model.ActionsOfAWSPolicy(arn); ok {
+		return Known([]Statement{{Actions: actions}})
 	}
 	version := c.GetPolicy(ctx, arn)
 	if !version.OK() {

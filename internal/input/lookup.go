@@ -60,6 +60,14 @@ func declare[K comparable, V any](l Lookup[K, V]) *Lookup[K, V] {
 	return &l
 }
 
+// prerequisite declares an input that is read only before a cluster is made or changed. It is in no snapshot, and in no role for clusters.
+func prerequisite[K comparable, V any](read func(context.Context, AWS, K) Fact[V], actions ...string) *Lookup[K, V] {
+	return &Lookup[K, V]{
+		Info: Info{Actions: actions},
+		read: func(ctx context.Context, c Clients, key K) Fact[V] { return read(ctx, c.AWS, key) },
+	}
+}
+
 // Input implements AnyLookup.
 func (l *Lookup[K, V]) Input() *Info { return &l.Info }
 

@@ -57,6 +57,10 @@ type Subnet struct {
 	IPv4Only bool `json:"ipv4Only,omitempty"`
 	// DNS64 is set if the VPC's resolver gives IPv4-only names an address in 64:ff9b::/96.
 	DNS64 bool `json:"dns64,omitempty"`
+	// ZoneID is the same in every account, such as use1-az3.
+	ZoneID string `json:"zoneId,omitempty"`
+	// MapsPublicIP is set if instances get a public address there.
+	MapsPublicIP bool `json:"mapsPublicIp,omitempty"`
 }
 
 func subnetFromEC2(found []ec2types.Subnet) *Subnet {
@@ -68,6 +72,7 @@ func subnetFromEC2(found []ec2types.Subnet) *Subnet {
 		VPC: aws.ToString(s.VpcId), FreeAddresses: int(aws.ToInt32(s.AvailableIpAddressCount)),
 		Owner: aws.ToString(s.OwnerId), Zone: aws.ToString(s.AvailabilityZone), Outpost: aws.ToString(s.OutpostArn),
 		IPv4Only: len(s.Ipv6CidrBlockAssociationSet) == 0, DNS64: aws.ToBool(s.EnableDns64),
+		ZoneID: aws.ToString(s.AvailabilityZoneId), MapsPublicIP: aws.ToBool(s.MapPublicIpOnLaunch),
 	}
 }
 

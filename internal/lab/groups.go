@@ -67,7 +67,7 @@ func (o Options) checkGroups() error {
 // GroupLabel is the node label that holds a group's name.
 func (o Options) GroupLabel() string {
 	if o.EKS {
-		return "eks.amazonaws.com/nodegroup"
+		return nodeGroupLabel
 	}
 	return "kops.k8s.io/instancegroup"
 }

@@ -134,7 +134,11 @@ func (id Identity) AWSArguments() string {
     ec2 = %[4]q
     iam = %[4]q
     sts = %[4]q
-  }
+    kms = %[4]q
+
+    logs          = %[4]q
+    servicequotas = %[4]q
+}
 `, cloud.Region, id.AWS.AccessKey, id.AWS.SecretKey, id.lab.AWS.URL)
 }
 

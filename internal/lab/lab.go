@@ -92,6 +92,8 @@ type Lab struct {
 	ClusterName string
 	VPC         cloud.VPC
 	RoleARN     string // a pod execution role
+	// ClusterRoleARN is a role for CreateCluster. It is set with Options.Uncreated.
+	ClusterRoleARN string
 	// SecurityGroups are set with Options.EKS and Options.Groups.
 	SecurityGroups SecurityGroups
 

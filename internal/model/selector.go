@@ -28,10 +28,14 @@ func (s Selector) Equal(other Selector) bool {
 	return s.Namespace == other.Namespace && maps.Equal(s.Labels, other.Labels)
 }
 
+// CoreDNSLabels are those of the pods of EKS's CoreDNS, and CoreDNSSelector is the usual selector for them.
+var (
+	CoreDNSLabels   = map[string]string{"k8s-app": "kube-dns", "eks.amazonaws.com/component": "coredns"}
+	CoreDNSSelector = Selector{Namespace: "kube-system", Labels: map[string]string{"k8s-app": "kube-dns"}}
+)
+
 // SelectsCoreDNS reports whether the selector picks the pods of EKS's CoreDNS.
-func (s Selector) SelectsCoreDNS() bool {
-	return s.Matches("kube-system", map[string]string{"k8s-app": "kube-dns", "eks.amazonaws.com/component": "coredns"})
-}
+func (s Selector) SelectsCoreDNS() bool { return s.Matches(CoreDNSSelector.Namespace, CoreDNSLabels) }
 
 // Unmet returns the selector's label keys that the labels do not satisfy, sorted.
 func (s Selector) Unmet(labels map[string]string) []string {

@@ -57,7 +57,9 @@ func (p *preflight) Resources(context.Context) []func() resource.Resource {
 }
 
 func (p *preflight) DataSources(context.Context) []func() datasource.DataSource {
-	return []func() datasource.DataSource{newDiagnosisDataSource, newPrerequisitesDataSource, newTimelineDataSource}
+	return []func() datasource.DataSource{
+		newDiagnosisDataSource, newEKSPrerequisitesDataSource, newPrerequisitesDataSource, newTimelineDataSource,
+	}
 }
 
 func (p *preflight) Actions(context.Context) []func() action.Action {

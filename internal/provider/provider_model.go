@@ -120,6 +120,10 @@ func (m providerModel) config(version string) cluster.Config {
 			EKS: cmp.Or(e.EKS, aws.Endpoints.EKS),
 			IAM: cmp.Or(e.IAM, aws.Endpoints.IAM),
 			STS: cmp.Or(e.STS, aws.Endpoints.STS),
+
+			KMS:           cmp.Or(e.KMS, aws.Endpoints.KMS),
+			Logs:          cmp.Or(e.Logs, aws.Endpoints.Logs),
+			ServiceQuotas: cmp.Or(e.ServiceQuotas, aws.Endpoints.ServiceQuotas),
 		}
 	}
 	kube := m.Kubernetes.KubeConfig

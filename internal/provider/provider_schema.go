@@ -112,6 +112,10 @@ func providerSchema() schema.Schema {
 					"eks": optionalString("URL of EKS."),
 					"iam": optionalString("URL of IAM."),
 					"sts": optionalString("URL of STS. EKS tokens are still signed for the real STS, because EKS accepts no other."),
+
+					"kms":           optionalString("URL of KMS."),
+					"logs":          optionalString("URL of CloudWatch Logs."),
+					"servicequotas": optionalString("URL of Service Quotas."),
 				}},
 			},
 		},

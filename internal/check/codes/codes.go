@@ -103,3 +103,18 @@ const (
 	WorkloadDegraded              check.Code = "workload_degraded"
 	WorkloadNotReady              check.Code = "workload_not_ready"
 )
+
+// The codes of what is yet to be applied.
+const (
+	AccessEntryInvalid      check.Code = "access_entry_invalid"
+	AddonConfigInvalid      check.Code = "addon_config_invalid"
+	AddonVersionUnsupported check.Code = "addon_version_unsupported"
+	CNIMissing              check.Code = "cni_missing"
+	ClusterConfigInvalid    check.Code = "cluster_config_invalid"
+	FargateProfileInvalid   check.Code = "fargate_profile_invalid"
+	InstanceTypeUnavailable check.Code = "instance_type_unavailable"
+	NameTaken               check.Code = "name_taken"
+	NodeGroupConfigInvalid  check.Code = "node_group_config_invalid"
+	QuotaExceeded           check.Code = "quota_exceeded"
+	SubnetUnsuitable        check.Code = "subnet_unsuitable"
+)

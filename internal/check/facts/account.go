@@ -19,6 +19,16 @@ type Account struct {
 	Read bool
 	// Required is set when these inputs are the whole verdict, so that a failed read makes the check unknown.
 	Required bool
+	// Planned takes the place of the connection's cluster.
+	Planned *input.Cluster
+}
+
+// EKS returns the cluster that the account is judged for, or nil.
+func (a Account) EKS() *input.Cluster {
+	if a.Planned != nil {
+		return a.Planned
+	}
+	return a.Pass.EKS()
 }
 
 // fromAccount also reports whether the input was read.
@@ -101,17 +111,22 @@ func (a Account) AuditProfile(subnets []string, roleARN string) ProfileAudit {
 			audit.VPC = cmp.Or(audit.VPC, subnet.VPC)
 			vpcSeen = vpcSeen || subnet.VPC == audit.VPC
 		}
-		subnetAudit := SubnetAudit{ID: id, Subnet: subnet, Location: locationOf(subnet, audit.VPC)}
-		if subnetAudit.Location == InRegion {
-			subnetAudit.NoIPv6Range = a.LacksIPv6Range(id)
-			a.auditEgress(&subnetAudit, caller.AccountID)
-		}
-		audit.Subnets = append(audit.Subnets, subnetAudit)
+		audit.Subnets = append(audit.Subnets, a.AuditSubnet(id, subnet, audit.VPC, caller.AccountID))
 	}
 	if vpcSeen {
 		audit.DNS = a.VPCDNS(audit.VPC)
 	}
 	audit.Role = a.auditExecutionRole(roleARN)
+	return audit
+}
+
+// AuditSubnet takes nil for a subnet that does not exist. callerAccount may be empty.
+func (a Account) AuditSubnet(id string, subnet *input.Subnet, vpc, callerAccount string) SubnetAudit {
+	audit := SubnetAudit{ID: id, Subnet: subnet, Location: locationOf(subnet, vpc)}
+	if audit.Location == InRegion {
+		audit.NoIPv6Range = a.LacksIPv6Range(id)
+		a.auditEgress(&audit, callerAccount)
+	}
 	return audit
 }
 

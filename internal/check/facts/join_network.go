@@ -45,14 +45,9 @@ func networkFaults(p *check.Pass, group InstanceGroup) []JoinFault {
 	for _, table := range slices.Sorted(maps.Keys(subnetsByTable)) {
 		subnets := subnetsByTable[table]
 		routing, _ := account.Routing(vpc, subnets[0])
-		fault, found := account.nodeEgressFault(routing, instanceIn[subnets[0]])
-		if !found {
-			fault = JoinFault{Kind: NoRouteOut, Reach: account.ReachIPv6(routing), Unconfirmed: true}
-			found = fault.Reach.Problem != Reachable
-		}
+		fault, found := account.NodeEgressFault(routing, instanceIn[subnets[0]])
 		if found {
 			fault.Subnets = subnets
-			fault.Routing = routing
 			faults = append(faults, fault)
 		}
 	}
@@ -63,15 +58,26 @@ func networkFaults(p *check.Pass, group InstanceGroup) []JoinFault {
 	return append(faults, firewallFaults(p, group)...)
 }
 
-// nodeEgressFault takes nil for an instance that is not known.
-func (a Account) nodeEgressFault(s SubnetRouting, instance *input.Instance) (JoinFault, bool) {
-	if slices.ContainsFunc(s.Table.Routes, func(r input.Route) bool { return IsIPv4Default(r) && ToInternetGateway(r) }) {
+// NodeEgressFault says why nodes in a subnet have no way out, or may have none. It takes nil for an instance that is not known.
+func (a Account) NodeEgressFault(s SubnetRouting, instance *input.Instance) (JoinFault, bool) {
+	fault, found := a.ipv4EgressFault(s, instance)
+	if !found {
+		fault = JoinFault{Kind: NoRouteOut, Reach: a.ReachIPv6(s), Unconfirmed: true}
+		found = fault.Reach.Problem != Reachable
+	}
+	fault.Subnets = []string{s.Subnet}
+	fault.Routing = s
+	return fault, found
+}
+
+func (a Account) ipv4EgressFault(s SubnetRouting, instance *input.Instance) (JoinFault, bool) {
+	if s.Public() {
 		return a.publicSubnetFault(instance)
 	}
 	ecr := a.ReachECR(s)
 	apiServer := a.ReachAPIServer(s)
 	var endpoints input.Fact[[]input.Endpoint]
-	if len(s.exits()) == 0 {
+	if s.Isolated() && s.SharedBy == "" {
 		endpoints = check.Get(a.Pass, input.VPCEndpoints, s.VPC)
 	}
 	servesEC2 := func(e input.Endpoint) bool { return strings.HasSuffix(e.Service, ".ec2") }

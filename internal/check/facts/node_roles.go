@@ -159,8 +159,17 @@ func trustFault(p *check.Pass, role NodeRole) (JoinFault, bool) {
 	if trust.Value == nil {
 		return JoinFault{Kind: NoSuchNodeRole}, true
 	}
-	statements := trust.Value.Statements
-	trusts := func(service string) bool { return Permits(StatementsFor(statements, service), "sts:AssumeRole") }
+	return NodeTrustFault(trust.Value.Statements)
+}
+
+// Trusts reports whether a trust policy lets a service assume the role.
+func Trusts(statements []input.Statement, service string) bool {
+	return Permits(StatementsFor(statements, service), "sts:AssumeRole")
+}
+
+// NodeTrustFault says what a role is for, if its trust policy is not that of a node's.
+func NodeTrustFault(statements []input.Statement) (JoinFault, bool) {
+	trusts := func(service string) bool { return Trusts(statements, service) }
 	trustsTokens := slices.ContainsFunc(statements, func(s input.Statement) bool { return !s.Deny && len(s.Federated) > 0 })
 	switch {
 	case trusts(model.EC2ServicePrincipal), trusts(model.EC2ServicePrincipal + ".cn"):
@@ -253,18 +262,21 @@ func entryFault(p *check.Pass, role NodeRole, principal string, entry *input.Acc
 	return JoinFault{Kind: NoAccessPolicy}, policies.OK() && !slices.Contains(policies.Value, AutoModeAccessPolicy)
 }
 
+// NeededActions are those without which a node does not join, or runs none of EKS's own pods.
+func (r NodeRole) NeededActions() []string {
+	if r.AutoMode {
+		return model.PullActions
+	}
+	return slices.Concat(model.NodeActions, model.PullActions)
+}
+
 // permissionFaults takes some calls for each of the role's policies.
 func permissionFaults(p *check.Pass, role NodeRole) []JoinFault {
 	found := check.Get(p, input.IAMRoles, role.ARN).Value
 	if found == nil || !p.Optional(found.Permissions.Source) {
 		return nil
 	}
-	needed := []string{"ecr:GetAuthorizationToken", "ecr:BatchGetImage"}
-	if !role.AutoMode {
-		// Such a node asks EC2 for its own name.
-		needed = slices.Insert(needed, 0, "ec2:DescribeInstances")
-	}
-	lacks := LackedActions(found.Permissions.Value, needed...)
+	lacks := LackedActions(found.Permissions.Value, role.NeededActions()...)
 	if len(lacks) == 0 {
 		return nil
 	}

@@ -69,9 +69,10 @@ var privateRanges = []netip.Prefix{
 	netip.MustParsePrefix("172.16.0.0/12"), netip.MustParsePrefix("192.168.0.0/16"),
 }
 
-func toPrivateRange(r input.Route) bool { return inPrivateRange(destinationOf(r)) }
+func toPrivateRange(r input.Route) bool { return InPrivateRange(destinationOf(r)) }
 
-func inPrivateRange(prefix netip.Prefix) bool {
+// InPrivateRange reports whether a range lies within those of RFC 1918, or of carrier-grade NAT.
+func InPrivateRange(prefix netip.Prefix) bool {
 	return slices.ContainsFunc(privateRanges, func(private netip.Prefix) bool {
 		return private.Contains(prefix.Addr()) && private.Bits() <= prefix.Bits()
 	})
@@ -114,6 +115,14 @@ func (s SubnetRouting) exits() []input.Route {
 		return IsIPv6Route(r) || !forwards(r) || s.Broken(r)
 	})
 }
+
+// Public reports whether the subnet's IPv4 default route goes to an internet gateway.
+func (s SubnetRouting) Public() bool {
+	return slices.ContainsFunc(s.Table.Routes, func(r input.Route) bool { return IsIPv4Default(r) && ToInternetGateway(r) })
+}
+
+// Isolated reports whether no route carries IPv4 out of the VPC.
+func (s SubnetRouting) Isolated() bool { return len(s.exits()) == 0 }
 
 // HasIPv6Default reports whether the subnet has a working default route for IPv6.
 func (s SubnetRouting) HasIPv6Default() bool {

@@ -87,5 +87,5 @@ func IsAPIServiceAddress(p *check.Pass, text string) bool {
 		return slices.Contains(serviceAddress(service).Addresses, address)
 	}
 	bytes := address.AsSlice()
-	return bytes[len(bytes)-1] == 1 && (address.IsPrivate() || inPrivateRange(netip.PrefixFrom(address, address.BitLen())))
+	return bytes[len(bytes)-1] == 1 && (address.IsPrivate() || InPrivateRange(netip.PrefixFrom(address, address.BitLen())))
 }

@@ -19,6 +19,7 @@ import (
 	"terraform-provider-preflight/internal/check/rules/nodes"
 	"terraform-provider-preflight/internal/check/rules/objects"
 	"terraform-provider-preflight/internal/check/rules/openshift"
+	"terraform-provider-preflight/internal/check/rules/planning"
 	"terraform-provider-preflight/internal/check/rules/remediations"
 	"terraform-provider-preflight/internal/check/rules/scheduling"
 	"terraform-provider-preflight/internal/check/rules/storage"
@@ -57,7 +58,17 @@ type Proposal = fargate.Proposal
 
 // Prerequisites checks whether the proposed profile could run pods. The error is ctx's.
 func Prerequisites(ctx context.Context, source check.Source, proposal Proposal) (check.Result, error) {
-	rules := *All()
-	rules.Rules = []check.Rule{proposal.Rule()}
-	return check.NewEvaluator(source, &rules, check.Selection{Checks: []check.Name{check.Fargate}}).Run(ctx)
+	return Only(ctx, source, proposal.Rule(), check.Selection{Checks: []check.Name{check.Fargate}})
+}
+
+// WithPlans is All with the codes that only a plan can have.
+var WithPlans = sync.OnceValue(func() *check.RuleSet {
+	return check.NewRuleSet(All().Edges, append(slices.Clone(All().Rules), check.Rule{Codes: planning.Entries})...)
+})
+
+// Only runs one rule, which may report any code. The error is ctx's.
+func Only(ctx context.Context, source check.Source, rule check.Rule, selection check.Selection) (check.Result, error) {
+	rules := *WithPlans()
+	rules.Rules = []check.Rule{rule}
+	return check.NewEvaluator(source, &rules, selection).Run(ctx)
 }

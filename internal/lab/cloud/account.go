@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/kms"
 )
 
 func adminConfig() aws.Config {
@@ -27,6 +28,12 @@ func EC2() *ec2.Client { return ec2.NewFromConfig(adminConfig()) }
 
 // IAM is the lab's own client, like EC2.
 func IAM() *iam.Client { return iam.NewFromConfig(adminConfig()) }
+
+// KMS is the lab's own client, like EC2.
+func KMS() *kms.Client { return kms.NewFromConfig(adminConfig()) }
+
+// EKSPrincipal is the service that a cluster's role must trust.
+const EKSPrincipal = "eks.amazonaws.com"
 
 // FargatePrincipal is the service that a pod execution role must trust.
 const FargatePrincipal = "eks-fargate-pods.amazonaws.com"

@@ -1,5 +1,5 @@
 // Package cloud is the lab's one AWS endpoint. It verifies and records every
-// call, causes faults, and passes EC2, IAM and STS on to moto.
+// call, causes faults, and passes what is not for EKS on to moto.
 package cloud
 
 import (
@@ -51,6 +51,8 @@ type Endpoint struct {
 	denied, allowed map[string][]string
 	faults          []*Fault
 	calls           []Call
+	quotas          map[string]int
+	volumeKey       string
 }
 
 // Listen serves on address. issued is told each secret that is handed out.
@@ -62,6 +64,7 @@ func Listen(address string, issued func(secret string)) (*Endpoint, error) {
 	e := &Endpoint{
 		URL: "http://" + listener.Addr().String(), issued: issued,
 		identities: map[string]Identity{}, denied: map[string][]string{}, allowed: map[string][]string{},
+		quotas: map[string]int{},
 	}
 	e.server = &http.Server{Handler: http.HandlerFunc(e.serve)}
 	go func() { _ = e.server.Serve(listener) }()
@@ -135,8 +138,16 @@ func (e *Endpoint) route(service string, r *http.Request, body []byte) (string, 
 		return eks(r)
 	}
 	form, _ := url.ParseQuery(string(body))
-	action := cmp.Or(form.Get("Action"), r.URL.Query().Get("Action"))
+	target := r.Header.Get("X-Amz-Target")
+	action := cmp.Or(target[strings.LastIndex(target, ".")+1:], form.Get("Action"), r.URL.Query().Get("Action"))
 	return action, func(w http.ResponseWriter, caller Caller) {
+		if e.serveCatalogue(w, action, body) {
+			return
+		}
+		if refusal := e.quotaRefusal(r.Context(), form); refusal != nil {
+			writeError(w, service, refusal)
+			return
+		}
 		if action == "GetCallerIdentity" {
 			// moto does not know the keys that the lab issues.
 			fmt.Fprintf(w, `<GetCallerIdentityResponse xmlns="https://sts.amazonaws.com/doc/2011-06-15/">`+

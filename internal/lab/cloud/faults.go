@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"html"
 	"net/http"
+	"slices"
 )
 
 // FaultKind is a way for a call to go wrong.
@@ -73,7 +74,7 @@ func (e *Error) WriteJSON(w http.ResponseWriter) {
 }
 
 func writeError(w http.ResponseWriter, service string, e *Error) {
-	if service == "eks" {
+	if slices.Contains([]string{"eks", "kms", "logs", "servicequotas", "ssm"}, service) {
 		e.WriteJSON(w)
 		return
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -35,6 +34,8 @@ type AccessEntry struct {
 	Policies []string `json:"-"`
 
 	worksAt time.Time
+	// associated are the policies that came through the API. The one for a cluster's administrators grants what AdminGroup has.
+	associated []AccessPolicy
 }
 
 // PutAccessEntry adds or replaces an entry. It works after Settings.AccessDelay.
@@ -63,40 +64,11 @@ func (s *Server) Authenticate(token string) (authenticationv1.UserInfo, error) {
 	if entry == nil || time.Now().Before(entry.worksAt) {
 		return authenticationv1.UserInfo{}, errors.New("no access entry for " + id.Principal)
 	}
-	return authenticationv1.UserInfo{Username: cmp.Or(entry.Username, id.ARN), Groups: entry.Groups}, nil
-}
-
-func (s *Server) routeAccess() {
-	withEntries := func(handle func(request) (object, error)) func(request) (object, error) {
-		return func(r request) (object, error) {
-			if s.cluster.Access.AuthenticationMode == "CONFIG_MAP" {
-				return nil, failure(400, "InvalidRequestException",
-					"The cluster's authentication mode must be set to one of [API, API_AND_CONFIG_MAP] to perform this operation.")
-			}
-			if principal := r.PathValue("principal"); principal != "" && s.entries[principal] == nil {
-				return nil, notFound(
-					"The specified principalArn could not be found. You can view your available access entries with 'list-access-entries'.")
-			}
-			return handle(r)
-		}
+	groups := entry.Groups
+	if slices.ContainsFunc(entry.associated, func(p AccessPolicy) bool { return p.ARN == accessPolicyPrefix+"AmazonEKSClusterAdminPolicy" }) {
+		groups = append(slices.Clone(groups), AdminGroup)
 	}
-	s.handle("GET /clusters/{cluster}/access-entries", "ListAccessEntries", withEntries(func(r request) (object, error) {
-		return s.page(r, "accessEntries", slices.Collect(maps.Keys(s.entries)))
-	}))
-	s.handle("GET /clusters/{cluster}/access-entries/{principal}", "DescribeAccessEntry", withEntries(func(r request) (object, error) {
-		return object{"accessEntry": s.entries[r.PathValue("principal")]}, nil
-	}))
-	const policies = "GET /clusters/{cluster}/access-entries/{principal}/access-policies"
-	s.handle(policies, "ListAssociatedAccessPolicies", withEntries(func(r request) (object, error) {
-		associated := []object{}
-		for _, name := range s.entries[r.PathValue("principal")].Policies {
-			associated = append(associated, object{
-				"policyArn":   "arn:aws:eks::aws:cluster-access-policy/" + name,
-				"accessScope": object{"type": "cluster"},
-			})
-		}
-		return object{"associatedAccessPolicies": associated}, nil
-	}))
+	return authenticationv1.UserInfo{Username: cmp.Or(entry.Username, id.ARN), Groups: groups}, nil
 }
 
 // roleMapping is a row of aws-auth's mapRoles.

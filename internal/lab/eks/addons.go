@@ -3,12 +3,10 @@ package eks
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 )
 
 // Addon is what DescribeAddon returns. Only coredns installs anything.
@@ -20,6 +18,7 @@ type Addon struct {
 	Status        string            `json:"status"`
 	Health        Health            `json:"health"`
 	Configuration string            `json:"configurationValues,omitempty"`
+	RoleARN       string            `json:"serviceAccountRoleArn,omitempty"`
 	CreatedAt     Timestamp         `json:"createdAt"`
 	ModifiedAt    Timestamp         `json:"modifiedAt"`
 	Tags          map[string]string `json:"tags"`
@@ -46,11 +45,11 @@ const shortOfReplicas = "InsufficientNumberOfReplicas"
 // AddAddon makes CoreDNS a managed add-on with these configuration values, in
 // JSON or YAML, and applies it at once.
 func (s *Server) AddAddon(ctx context.Context, configuration string) error {
-	computeType, err := parseConfiguration(configuration)
+	computeType, err := checkConfiguration("coredns", configuration)
 	if err != nil {
 		return err
 	}
-	s.locked(func() { s.newAddon(configuration).Status = "ACTIVE" })
+	s.locked(func() { s.newAddon("coredns", configuration).Status = "ACTIVE" })
 	return s.config.ApplyAddon(ctx, computeType)
 }
 
@@ -76,9 +75,9 @@ func (s *Server) PutAddon(a Addon) {
 	s.locked(func() { s.addons[a.Name] = &a })
 }
 
-func (s *Server) newAddon(configuration string) *Addon {
+func (s *Server) newAddon(name, configuration string) *Addon {
 	a := &Addon{
-		Name: "coredns", ARN: s.arn("addon", "coredns", uuid()), ClusterName: s.config.Name, Version: "v1.8.4-eksbuild.1",
+		Name: name, ARN: s.arn("addon", name, uuid()), ClusterName: s.config.Name, Version: UsualAddonVersion,
 		Status: "CREATING", Configuration: configuration, CreatedAt: stamp(), ModifiedAt: stamp(), Tags: map[string]string{},
 	}
 	s.addons[a.Name] = a
@@ -107,28 +106,6 @@ func (s *Server) assess(a *Addon) {
 	}
 }
 
-var configurationKeys = []string{
-	"affinity", "annotationTopologyMode", "autoScaling", "computeType", "corefile", "nodeSelector", "podAnnotations",
-	"podDisruptionBudget", "podLabels", "replicaCount", "resources", "tolerations", "topologySpreadConstraints",
-}
-
-func parseConfiguration(text string) (computeType string, err error) {
-	var values map[string]json.RawMessage
-	if err := yaml.Unmarshal([]byte(text), &values); err != nil {
-		return "", invalidParameter("ConfigurationValue provided in request is not supported: %v", err)
-	}
-	for key := range values {
-		if !slices.Contains(configurationKeys, key) {
-			return "", invalidParameter("ConfigurationValue provided in request is not supported: Json schema validation failed with "+
-				"error: [$.%s: is not defined in the schema and the schema does not allow additional properties]", key)
-		}
-	}
-	if raw, ok := values["computeType"]; ok && json.Unmarshal(raw, &computeType) != nil {
-		return "", invalidParameter("ConfigurationValue provided in request is not supported: $.computeType: string expected")
-	}
-	return computeType, nil
-}
-
 func (s *Server) routeAddons() {
 	withAddon := func(handle func(request, *Addon) (object, error)) func(request) (object, error) {
 		return func(r request) (object, error) {
@@ -154,7 +131,7 @@ func (s *Server) routeAddons() {
 		return object{"addon": a}, nil
 	}))
 	s.handle("GET /clusters/{cluster}/updates/{id}", "DescribeUpdate", func(r request) (object, error) {
-		if u := s.updates[r.PathValue("id")]; u != nil && r.URL.Query().Get("addonName") == "coredns" {
+		if u := s.updates[r.PathValue("id")]; u != nil && r.URL.Query().Has("addonName") == (u.Type == "AddonUpdate") {
 			return object{"update": u}, nil
 		}
 		return nil, notFound("No update found for ID: %s", r.PathValue("id"))
@@ -163,23 +140,29 @@ func (s *Server) routeAddons() {
 
 func (s *Server) createAddon(r request) (object, error) {
 	var in struct {
-		AddonName, AddonVersion, ConfigurationValues string
-		Tags                                         map[string]string
+		AddonName, AddonVersion, ConfigurationValues, ServiceAccountRoleARN string
+		Tags                                                                map[string]string
 	}
 	if err := r.decode(&in); err != nil {
 		return nil, err
 	}
-	computeType, err := parseConfiguration(in.ConfigurationValues)
+	computeType, err := checkConfiguration(in.AddonName, in.ConfigurationValues)
+	offered := s.offered(in.AddonName, s.cluster.Version)
 	switch {
 	case err != nil:
 		return nil, err
-	case in.AddonName != "coredns":
-		return nil, invalidParameter("The lab has no add-on %s", in.AddonName)
+	case ofOtherAccount(in.ServiceAccountRoleARN):
+		return nil, errCrossAccount
+	case len(offered) == 0:
+		return nil, invalidParameter("Addon %s specified is not supported in %s kubernetes version", in.AddonName, s.cluster.Version)
+	case in.AddonVersion != "" && !slices.Contains(offered, in.AddonVersion):
+		return nil, invalidParameter("Addon version specified is not supported")
 	case s.addons[in.AddonName] != nil:
 		return nil, inUse("Addon already exists.")
 	}
-	a := s.newAddon(in.ConfigurationValues)
-	a.Version = cmp.Or(in.AddonVersion, a.Version)
+	a := s.newAddon(in.AddonName, in.ConfigurationValues)
+	a.Version = cmp.Or(in.AddonVersion, offered[0])
+	a.RoleARN = in.ServiceAccountRoleARN
 	maps.Copy(a.Tags, in.Tags)
 	s.rollOut(a, computeType, "CREATE_FAILED", &update{})
 	return object{"addon": a}, nil
@@ -197,7 +180,7 @@ func (s *Server) updateAddon(r request, a *Addon) (object, error) {
 		return nil, inUse("Cannot update addon %s because it is in status %s", a.Name, a.Status)
 	}
 	configuration := *cmp.Or(in.ConfigurationValues, &a.Configuration)
-	computeType, err := parseConfiguration(configuration)
+	computeType, err := checkConfiguration(a.Name, configuration)
 	if err != nil {
 		return nil, err
 	}
@@ -210,9 +193,13 @@ func (s *Server) updateAddon(r request, a *Addon) (object, error) {
 
 func (s *Server) rollOut(a *Addon, computeType, failed string, u *update) {
 	s.later(s.settings.AddonUpdate, func() {
-		err := s.config.ApplyAddon(s.ctx, computeType)
+		var err error
+		if a.Name == "coredns" {
+			err = s.config.ApplyAddon(s.ctx, computeType)
+		}
 		s.locked(func() {
-			if a.applied, u.Status = true, "Successful"; a.Status == "UPDATING" {
+			a.applied, u.Status = true, "Successful"
+			if a.Status == "UPDATING" || a.Name != "coredns" {
 				a.Status = "ACTIVE"
 			}
 			if err != nil {

@@ -3,6 +3,7 @@ package eks
 import (
 	"cmp"
 	"crypto/rand"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
@@ -25,11 +26,9 @@ type Cluster struct {
 	CertificateAuthority struct {
 		Data []byte `json:"data,omitempty"`
 	} `json:"certificateAuthority"`
-	VPC     VPCConfig `json:"resourcesVpcConfig"`
-	Network struct {
-		IPFamily string `json:"ipFamily"`
-	} `json:"kubernetesNetworkConfig"`
-	Access struct {
+	VPC     VPCConfig     `json:"resourcesVpcConfig"`
+	Network NetworkConfig `json:"kubernetesNetworkConfig"`
+	Access  struct {
 		AuthenticationMode string `json:"authenticationMode"`
 	} `json:"accessConfig"`
 	Identity struct {
@@ -39,6 +38,19 @@ type Cluster struct {
 	} `json:"identity"`
 	Compute *ComputeConfig    `json:"computeConfig,omitempty"`
 	Tags    map[string]string `json:"tags"`
+	// Encryption and Logging are only given back.
+	Encryption json.RawMessage `json:"encryptionConfig,omitempty"`
+	Logging    json.RawMessage `json:"logging,omitempty"`
+
+	// withoutCNI is set if the cluster was made without the self-managed add-ons.
+	withoutCNI bool
+}
+
+// NetworkConfig is a cluster's network inside Kubernetes.
+type NetworkConfig struct {
+	IPFamily      string    `json:"ipFamily"`
+	ServiceCIDR   string    `json:"serviceIpv4Cidr,omitempty"`
+	LoadBalancing *switched `json:"elasticLoadBalancing,omitempty"`
 }
 
 // VPCConfig is where a cluster is, and how its endpoint is reached.
@@ -59,42 +71,6 @@ type ComputeConfig struct {
 	NodeRoleARN string   `json:"nodeRoleArn,omitempty"`
 }
 
-// NodeGroup is what DescribeNodegroup returns. It starts no nodes.
-type NodeGroup struct {
-	Name        string    `json:"nodegroupName"`
-	ARN         string    `json:"nodegroupArn"`
-	ClusterName string    `json:"clusterName"`
-	CreatedAt   Timestamp `json:"createdAt"`
-	Status      string    `json:"status"`
-	NodeRole    string    `json:"nodeRole"`
-	Scaling     Scaling   `json:"scalingConfig"`
-	Health      Health    `json:"health"`
-	Subnets     []string  `json:"subnets,omitempty"`
-	// AMIType is CUSTOM where the LaunchTemplate names an image.
-	AMIType        string          `json:"amiType,omitempty"`
-	LaunchTemplate *LaunchTemplate `json:"launchTemplate,omitempty"`
-	WarmPool       *WarmPool       `json:"warmPoolConfig,omitempty"`
-}
-
-// WarmPool is a node group's reserve of instances. It starts none.
-type WarmPool struct {
-	Enabled bool   `json:"enabled"`
-	State   string `json:"poolState"`
-}
-
-// LaunchTemplate names a version of one.
-type LaunchTemplate struct {
-	ID      string `json:"id"`
-	Version string `json:"version"`
-}
-
-// Scaling is a node group's size.
-type Scaling struct {
-	Min     int `json:"minSize"`
-	Max     int `json:"maxSize"`
-	Desired int `json:"desiredSize"`
-}
-
 // AddCluster makes the cluster exist and be ACTIVE, as new: it has no
 // profiles, add-ons or node groups, and only its creator has access.
 func (s *Server) AddCluster(creator string) {
@@ -112,13 +88,6 @@ func (s *Server) EditCluster(edit func(*Cluster)) { s.locked(func() { edit(s.clu
 func (s *Server) Issuer() (issuer string) {
 	s.locked(func() { issuer = strings.TrimPrefix(s.cluster.Identity.OIDC.Issuer, "https://") })
 	return issuer
-}
-
-// PutNodeGroup adds or replaces a node group, and fills in its identifiers.
-func (s *Server) PutNodeGroup(g NodeGroup) {
-	g.ARN, g.ClusterName, g.CreatedAt = s.arn("nodegroup", g.Name, uuid()), s.config.Name, stamp()
-	g.NodeRole = cmp.Or(g.NodeRole, s.config.NodeRole)
-	s.locked(func() { s.nodeGroups[g.Name] = &g })
 }
 
 func (s *Server) forgetCluster() {
@@ -161,15 +130,6 @@ func (s *Server) routeClusters() {
 		}
 		return s.page(r, "clusters", []string{s.cluster.Name})
 	})
-	s.handle("GET /clusters/{cluster}/node-groups", "ListNodegroups", func(r request) (object, error) {
-		return s.page(r, "nodegroups", slices.Collect(maps.Keys(s.nodeGroups)))
-	})
-	s.handle("GET /clusters/{cluster}/node-groups/{name}", "DescribeNodegroup", func(r request) (object, error) {
-		if g := s.nodeGroups[r.PathValue("name")]; g != nil {
-			return object{"nodegroup": g}, nil
-		}
-		return nil, notFound("No node group found for name: %s.", r.PathValue("name"))
-	})
 	s.handle("GET /tags/{arn}", "ListTagsForResource", s.withTags(func(_ request, tags map[string]string) (object, error) {
 		return object{"tags": tags}, nil
 	}))
@@ -186,40 +146,12 @@ func (s *Server) routeClusters() {
 	}))
 }
 
-func (s *Server) createCluster(r request) (object, error) {
-	var in struct {
-		Name, RoleARN      string
-		ResourcesVpcConfig VPCConfig
-		Tags               map[string]string
-	}
-	if err := r.decode(&in); err != nil {
-		return nil, err
-	}
-	if in.Name != s.config.Name || !r.visible() {
-		return nil,
-			invalidParameter("The lab can create only cluster %s, in account %s and region %s", s.config.Name, cloud.Account, cloud.Region)
-	}
-	if s.cluster != nil {
-		return nil, inUse("Cluster already exists with name: %s", in.Name)
-	}
-	c := s.newCluster(r.caller.Principal)
-	c.RoleARN, c.VPC.SubnetIDs = in.RoleARN, in.ResourcesVpcConfig.SubnetIDs
-	c.VPC.PrivateAccess = in.ResourcesVpcConfig.PrivateAccess
-	maps.Copy(c.Tags, in.Tags)
-	s.later(s.settings.ClusterCreate, func() {
-		err := s.config.Provision(s.ctx)
-		s.locked(func() {
-			if c.Status = "FAILED"; err == nil {
-				s.activate(c)
-			}
-		})
-	})
-	return object{"cluster": c}, nil
-}
-
 func (s *Server) deleteCluster(request) (object, error) {
 	if len(s.profiles) > 0 {
 		return nil, inUse("Cluster has Fargate Profiles in ACTIVE/CREATING state")
+	}
+	if slices.ContainsFunc(slices.Collect(maps.Values(s.nodeGroups)), func(g *NodeGroup) bool { return g.Status != "DELETING" }) {
+		return nil, inUse("Cluster has nodegroups attached")
 	}
 	s.cluster.Status = "DELETING"
 	s.later(0, func() {

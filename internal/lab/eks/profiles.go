@@ -146,10 +146,7 @@ func (s *Server) createProfile(r request) (object, error) {
 	if err := validate(p); err != nil {
 		return nil, err
 	}
-	// moto can be slow, and must not hold up the webhooks.
-	s.mu.Unlock()
-	accountErr := checkAccount(s.ctx, p, vpc)
-	s.mu.Lock()
+	accountErr := s.unlocked(func(ctx context.Context) error { return checkAccount(ctx, p, vpc) })
 	if s.cluster != cluster {
 		return nil, notFound("No cluster found for name: %s.", s.config.Name)
 	}

@@ -26,7 +26,7 @@ func (s *Server) assessPod(ctx context.Context, pod *corev1.Pod) (refusal string
 		return "", false, nil
 	}
 	blocked := "Misconfigured Fargate Profile: fargate profile " + profiles[i].Name + " blocked for new launches due to: "
-	if trusted, err := trustsFargate(ctx, profiles[i].RoleARN); !trusted {
+	if trusted, err := trusts(ctx, profiles[i].RoleARN, cloud.FargatePrincipal); !trusted {
 		return blocked + "Failed to assume PodExecutionRole; " +
 			"Please make sure the role exists and trusts the " + cloud.FargatePrincipal + " service principal", false, err
 	}

@@ -64,6 +64,9 @@ type Config struct {
 	// Provision runs while a cluster is CREATING; Dismantle when it is deleted.
 	Provision func(context.Context) error
 	Dismantle func()
+	// AddNodes and RemoveNodes start and end the nodes of a group that is made through the API.
+	AddNodes    func(ctx context.Context, group string, count int) error
+	RemoveNodes func(ctx context.Context, group string)
 	// ApplyAddon installs CoreDNS with the add-on's computeType, which may be empty.
 	ApplyAddon func(ctx context.Context, computeType string) error
 }
@@ -102,6 +105,8 @@ func New(config Config) *Server {
 	s.routeAccess()
 	s.routePodIdentities()
 	s.routeUpgrades()
+	s.routeNodeGroups()
+	s.routeCatalogue()
 	config.AWS.RouteEKS(s.route)
 	return s
 }
@@ -225,6 +230,13 @@ func (s *Server) locked(f func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f()
+}
+
+// unlocked lets a handler ask moto, which can be slow and must not hold up the webhooks.
+func (s *Server) unlocked(f func(context.Context) error) error {
+	s.mu.Unlock()
+	defer s.mu.Lock()
+	return f(s.ctx)
 }
 
 // Timestamp is a time that travels as seconds since the epoch.

@@ -8,13 +8,7 @@ type Insight struct{ Name, Kubernetes, Status, Reason string }
 // AddInsight adds one.
 func (s *Server) AddInsight(i Insight) { s.locked(func() { s.insights = append(s.insights, i) }) }
 
-// Offer sets the versions of an add-on that run on a version of Kubernetes. The first is the default.
-func (s *Server) Offer(addon, kubernetes string, versions ...string) {
-	s.locked(func() { s.offers[[2]string{addon, kubernetes}] = versions })
-}
-
 func (s *Server) routeUpgrades() {
-	s.offers = map[[2]string][]string{}
 	s.handle("POST /clusters/{cluster}/insights", "ListInsights", func(request) (object, error) {
 		found := []object{}
 		for n, i := range s.insights {
@@ -25,17 +19,18 @@ func (s *Server) routeUpgrades() {
 		}
 		return object{"insights": found}, nil
 	})
-	s.handle("GET /addons/supported-versions", "DescribeAddonVersions", func(r request) (object, error) {
-		name, kubernetes := r.URL.Query().Get("addonName"), r.URL.Query().Get("kubernetesVersion")
-		var versions []object
-		for i, version := range s.offers[[2]string{name, kubernetes}] {
-			versions = append(versions, object{
-				"addonVersion": version, "compatibilities": []object{{"clusterVersion": kubernetes, "defaultVersion": i == 0}},
-			})
+	s.handle("POST /clusters/{cluster}/updates", "UpdateClusterVersion", func(r request) (object, error) {
+		var in struct{ Version string }
+		if err := r.decode(&in); err != nil {
+			return nil, err
 		}
-		if versions == nil {
-			return object{"addons": []object{}}, nil
+		if !supported(in.Version) || minorOf(in.Version) != minorOf(s.cluster.Version)+1 {
+			return nil, invalidParameter("Unsupported Kubernetes minor version update from %s to %s", s.cluster.Version, in.Version)
 		}
-		return object{"addons": []object{{"addonName": name, "addonVersions": versions}}}, nil
+		// Only what EKS says changes. The API server stays as it is.
+		s.cluster.Version = in.Version
+		u := &update{ID: uuid(), Status: "Successful", Type: "VersionUpdate", CreatedAt: stamp(), Errors: []updateError{}}
+		s.updates[u.ID] = u
+		return object{"update": u}, nil
 	})
 }

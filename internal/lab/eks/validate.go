@@ -3,6 +3,8 @@ package eks
 import (
 	"context"
 	"errors"
+	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,12 +17,19 @@ import (
 	"terraform-provider-preflight/internal/lab/cloud"
 )
 
+var (
+	profileName       = regexp.MustCompile(`^[\pL0-9][\pL0-9_-]*$`)
+	selectorNamespace = regexp.MustCompile(`^[a-z0-9*?-]+$`)
+)
+
 func validate(p *Profile) error {
 	switch {
 	case p.Name == "" || p.RoleARN == "":
 		return invalidParameter("fargateProfileName and podExecutionRoleArn are required")
 	case strings.HasPrefix(p.Name, "eks-"):
 		return invalidParameter("The fargate profile name starts with the reserved prefix: 'eks-'.")
+	case !profileName.MatchString(p.Name):
+		return invalidParameter("The Fargate profile name parameter contains invalid characters.")
 	case len(p.Name) > 100:
 		return invalidParameter("The Fargate profile name parameter should not be greater than 100 characters.")
 	case len(p.Selectors) == 0:
@@ -34,6 +43,9 @@ func validate(p *Profile) error {
 		if selector.Namespace == "" {
 			return invalidParameter("Fargate Profile must have at least one selector with at least one namespace value.")
 		}
+		if !selectorNamespace.MatchString(selector.Namespace) {
+			return invalidParameter("The namespace provided is invalid.")
+		}
 		if len(selector.Labels) > 5 {
 			return invalidParameter("Request contains Selector with more than 5 Label pairs")
 		}
@@ -46,7 +58,7 @@ var errUntrusted = invalidParameter("Misconfigured PodExecutionRole Trust Policy
 
 // checkAccount looks the profile's role and subnets up in moto.
 func checkAccount(ctx context.Context, p *Profile, vpc string) error {
-	trusted, err := trustsFargate(ctx, p.RoleARN)
+	trusted, err := trusts(ctx, p.RoleARN, cloud.FargatePrincipal)
 	if err != nil {
 		return err
 	}
@@ -110,7 +122,7 @@ func routesOf(subnet string, tables []ec2types.RouteTable) (routes []ec2types.Ro
 	return routes
 }
 
-func trustsFargate(ctx context.Context, arn string) (bool, error) {
+func trusts(ctx context.Context, arn, service string) (bool, error) {
 	role, err := cloud.IAM().GetRole(ctx, &iam.GetRoleInput{RoleName: new(cloud.RoleName(arn))})
 	if _, missing := errors.AsType[*iamtypes.NoSuchEntityException](err); missing {
 		return false, nil
@@ -118,5 +130,6 @@ func trustsFargate(ctx context.Context, arn string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return strings.Contains(*role.Role.AssumeRolePolicyDocument, cloud.FargatePrincipal), nil
+	document, err := url.PathUnescape(*role.Role.AssumeRolePolicyDocument)
+	return strings.Contains(document, `"`+service+`"`), err
 }

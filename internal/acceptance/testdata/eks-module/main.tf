@@ -7,11 +7,18 @@ variable "endpoint_public_access" { type = bool }
 variable "enable_cluster_creator_admin_permissions" { type = bool }
 variable "addons" { type = map(object({ configuration_values = optional(string) })) }
 
+resource "aws_iam_role" "this" {
+  name_prefix = "cluster-"
+  assume_role_policy = jsonencode({
+    Version   = "2012-10-17"
+    Statement = [{ Effect = "Allow", Action = "sts:AssumeRole", Principal = { Service = "eks.amazonaws.com" } }]
+  })
+}
+
 resource "aws_eks_cluster" "this" {
   name     = var.name
-  role_arn = "arn:aws:iam::111122223333:role/cluster"
-
-  vpc_config {
+  role_arn = aws_iam_role.this.arn
+vpc_config {
     subnet_ids              = var.subnet_ids
     endpoint_private_access = true
     endpoint_public_access  = var.endpoint_public_access

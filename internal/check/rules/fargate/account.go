@@ -1,7 +1,6 @@
 package fargate
 
 import (
-	"fmt"
 	"slices"
 
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
@@ -106,29 +105,13 @@ func accountFindings(account facts.Account, subnets []string, roleARN string) []
 	audit := account.AuditProfile(subnets, roleARN)
 	var findings []check.Finding
 	for _, subnet := range audit.Subnets {
-		findings = append(findings, subnetFindings(account, subnet, audit.VPC)...)
+		findings = append(findings, wording.FargateSubnetFindings(account, subnet, audit.VPC)...)
 	}
 	if audit.DNS.Off() {
-		findings = append(findings, accountError(codes.VPCDNSDisabled, model.Ref{Kind: "VPC", Name: audit.VPC}, wording.Problem{
-			Summary:  fmt.Sprintf("VPC %s has DNS turned off", audit.VPC),
-			Evidence: []string{"Fargate needs both DNS support and DNS hostnames."},
-			Remedy:   wording.VPCDNSRemedy(audit.DNS),
-		}))
+		findings = append(findings, wording.FargateVPCWithoutDNS(audit.VPC, audit.DNS))
 	}
 	if audit.Role.Invalid() {
-		findings = append(findings, auditedRole(account, roleARN, audit.Role))
+		findings = append(findings, wording.AuditedExecutionRole(account, roleARN, audit.Role))
 	}
 	return findings
-}
-
-func accountError(code check.Code, object model.Ref, problem wording.Problem) check.Finding {
-	return check.Finding{
-		Code:        code,
-		Severity:    check.Error,
-		Object:      object,
-		NeedsAction: true,
-		Summary:     problem.Summary,
-		Evidence:    problem.Evidence,
-		Remedy:      problem.Remedy,
-	}
 }

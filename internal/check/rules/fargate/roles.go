@@ -2,7 +2,6 @@ package fargate
 
 import (
 	"fmt"
-	"strings"
 
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 
@@ -14,45 +13,10 @@ import (
 	"terraform-provider-preflight/internal/model"
 )
 
-func roleInvalid(arn string, evidence ...string) check.Finding {
-	return check.Finding{
-		Code:        codes.FargateRoleInvalid,
-		Object:      facts.RoleRef(arn),
-		NeedsAction: true,
-		Summary:     fmt.Sprintf("Fargate cannot use the pod execution role %s", arn),
-		Evidence:    evidence,
-		Remedy: fmt.Sprintf("make the role trust %s for this cluster, and attach %s.", model.FargateServicePrincipal,
-			model.ExecutionPolicy),
-	}
-}
-
-func auditedRole(account facts.Account, roleARN string, audit facts.ExecutionRoleAudit) check.Finding {
-	f := roleInvalid(roleARN)
-	f.Severity = check.Error
-	switch {
-	case audit.NoSuchRole:
-		f.Evidence = []string{"IAM has no such role in this account."}
-	case audit.Untrusting:
-		f.Evidence = []string{fmt.Sprintf("Its trust policy does not let %s assume it.", model.FargateServicePrincipal)}
-	case len(audit.ExactWildcards) > 0:
-		f.Evidence = []string{fmt.Sprintf("Its trust policy compares aws:SourceArn with %s under StringEquals, "+
-			"where a wildcard never matches.", wording.List(audit.ExactWildcards))}
-		f.Remedy += " In the trust policy's condition, use ArnLike in place of StringEquals."
-	case len(audit.OtherSources) > 0:
-		f.Evidence = []string{fmt.Sprintf("Its trust policy admits only the source %s, and this cluster's profiles are %s*.",
-			wording.List(audit.OtherSources), audit.ProfilePrefix)}
-	}
-	if len(audit.LacksActions) > 0 {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("Its policies do not allow %s.", strings.Join(audit.LacksActions, ", ")))
-		f.Remedy += wording.DependsOnHint(account, "attaches the policy", "aws_iam_role_policy_attachment.NAME")
-	}
-	return f
-}
-
 func notAssumedFinding(p *check.Pass, w *model.Workload, name string, profile *model.Profile, evidence string) *check.Finding {
-	f := roleInvalid("of profile "+name, evidence)
+	f := wording.InvalidExecutionRole("of profile "+name, evidence)
 	if profile != nil {
-		f = roleInvalid(profile.RoleARN, evidence)
+		f = wording.InvalidExecutionRole(profile.RoleARN, evidence)
 	}
 	f.Remedy += " Then " + wording.ReplaceRefusedPods(p, w)
 	if profile != nil && check.Get(p, input.IAMRoles, profile.RoleARN).OK() && !facts.StillRefuses(p, profile, facts.RoleNotAssumed) {

@@ -32,63 +32,17 @@ func blameRole(fault facts.JoinFault, f *check.Finding) {
 }
 
 func roleProblem(p *check.Pass, fault facts.JoinFault) wording.Problem {
-	role := fault.Role
-	switch fault.Kind {
-	case facts.ProfileWithoutRole:
-		return problemOf("create the profile with the nodes' role in it, or name another in "+declaration(role)+".",
-			fmt.Sprintf("The instance profile %s does not exist, or holds no role.", model.RoleName(role.Profile)))
-	case facts.NoSuchNodeRole:
-		return problemOf("create it, or correct "+declaration(role)+".", "IAM has no such role in this account.")
-	case facts.RoleOfController:
-		return otherIdentity(role, fmt.Sprintf("It is the role of Karpenter's controller, %s, which starts the nodes.", fault.Controller))
-	case facts.RoleOfPods:
-		return otherIdentity(role, "By its trust policy it is a role for pods, such as a controller's, and EC2 may not assume it.")
-	case facts.RoleOfControlPlane:
-		return otherIdentity(role, "By its trust policy it is the role of a control plane, and EC2 may not assume it.")
-	case facts.RoleOfFargate:
-		return otherIdentity(role, "It is a pod execution role of Fargate, which EC2 nodes cannot share.")
-	case facts.RoleDistrustsEC2:
-		return problemOf(
-			fmt.Sprintf("if the role is meant for nodes, let %s assume it. If not, correct %s.",
-				model.EC2ServicePrincipal, declaration(role)),
-			fmt.Sprintf("Its trust policy does not allow sts:AssumeRole to %s.", model.EC2ServicePrincipal))
-	case facts.NodeRoleLacksActions:
-		return problemOf("attach "+nodePolicies(role)+" to the role.",
-			fmt.Sprintf("The policies of the role %s do not allow %s.", role.ARN, strings.Join(fault.LacksActions, ", ")))
+	if fault.RoleInvalid() {
+		return wording.InvalidNodeRole(fault)
 	}
-	if role.AutoMode {
+	if fault.Role.AutoMode {
 		return autoModeMappingProblem(p, fault)
 	}
 	if fault.Kind == facts.WrongEntryType {
-		return problemOf(`replace the entry with one of type = "EC2_LINUX" (EC2_WINDOWS for Windows): an entry's type cannot be changed.`,
+		return wording.ProblemOf(`replace the entry with one of type = "EC2_LINUX" (EC2_WINDOWS for Windows): an entry's type cannot be changed.`,
 			fmt.Sprintf("The role's access entry is of type %s, which lets no node join.", fault.EntryType))
 	}
 	return unmappedRoleProblem(p, fault)
-}
-
-// otherIdentity describes a role that is meant for something else. The fix is never to widen that role.
-func otherIdentity(role facts.NodeRole, evidence string) wording.Problem {
-	remedy := fmt.Sprintf("leave this role as it is, and correct %s to name a role for nodes: one that trusts %s and has %s.",
-		declaration(role), model.EC2ServicePrincipal, nodePolicies(role))
-	return problemOf(remedy, evidence)
-}
-
-// declaration names what gives instances the role.
-func declaration(role facts.NodeRole) string {
-	if role.ClassField != "" {
-		return role.ClassField + " of " + role.DeclaredBy.String()
-	}
-	if role.DeclaredBy == facts.NodeGroupRef(role.DeclaredBy.Name) {
-		return "node group " + role.DeclaredBy.Name
-	}
-	return "the instance profile " + model.RoleName(role.Profile)
-}
-
-func nodePolicies(role facts.NodeRole) string {
-	if role.AutoMode {
-		return "AmazonEKSWorkerNodeMinimalPolicy and AmazonEC2ContainerRegistryPullOnly"
-	}
-	return "AmazonEKSWorkerNodePolicy and AmazonEC2ContainerRegistryPullOnly"
 }
 
 func unmappedRoleProblem(p *check.Pass, fault facts.JoinFault) wording.Problem {
@@ -118,14 +72,14 @@ func autoModeMappingProblem(p *check.Pass, fault facts.JoinFault) wording.Proble
 	create := createEntry(p, fault.Role, facts.AutoModeEntryType) + p.Either(", and ", " && ") + associate
 	switch fault.Kind {
 	case facts.NoAccessPolicy:
-		return problemOf("associate it: "+associate,
+		return wording.ProblemOf("associate it: "+associate,
 			fmt.Sprintf("The role's access entry lacks the access policy %s, which Auto Mode's nodes need.", facts.AutoModeAccessPolicy))
 	case facts.WrongEntryType:
-		return problemOf("if anything else uses the role, give the node class a role of its own. If not, delete the entry, "+
+		return wording.ProblemOf("if anything else uses the role, give the node class a role of its own. If not, delete the entry, "+
 			"since its type cannot be changed, and make it anew: "+create,
 			fmt.Sprintf("The role's access entry is of type %s, and Auto Mode's nodes need %s.", fault.EntryType, facts.AutoModeEntryType))
 	}
-	return problemOf("give it one: "+create, "The role has no access entry. EKS makes one only for the role of Auto Mode's built-in pools.")
+	return wording.ProblemOf("give it one: "+create, "The role has no access entry. EKS makes one only for the role of Auto Mode's built-in pools.")
 }
 
 func createEntry(p *check.Pass, role facts.NodeRole, entryType string) string {

@@ -19,13 +19,13 @@ func userDataProblem(p *check.Pass, fault facts.JoinFault) wording.Problem {
 	}
 	switch fault.Kind {
 	case facts.KubeletLabelRefused:
-		return problemOf("drop that label, or use another prefix than node-role.kubernetes.io.",
+		return wording.ProblemOf("drop that label, or use another prefix than node-role.kubernetes.io.",
 			fmt.Sprintf("The kubelet is given the label %s, and refuses to start with it.", launch.UserData.RefusedLabel))
 	case facts.BootstrapScriptMissing:
-		return problemOf("give the instances "+nodeConfig+".",
+		return wording.ProblemOf("give the instances "+nodeConfig+".",
 			fmt.Sprintf("%s runs bootstrap.sh, which the image %s does not have.", userData, imageName(launch)))
 	case facts.JoinsOtherCluster:
-		return problemOf("give bootstrap.sh the name "+p.EKS().Name+".",
+		return wording.ProblemOf("give bootstrap.sh the name "+p.EKS().Name+".",
 			fmt.Sprintf("%s joins the cluster %s.", userData, launch.UserData.Cluster))
 	}
 	return noBootstrapProblem(fault)
@@ -39,11 +39,11 @@ func noBootstrapProblem(fault facts.JoinFault) wording.Problem {
 			"so that EKS chooses one."
 	}
 	if fault.Unconfirmed {
-		return problemOf("see that the template has "+remedy,
+		return wording.ProblemOf("see that the template has "+remedy,
 			fmt.Sprintf("Not confirmed: %s, could not be read. It names an image, so EKS adds no user data.", templateName(launch)))
 	}
 	if launch.Template.ID == "" {
-		return problemOf("start the instances with "+remedy,
+		return wording.ProblemOf("start the instances with "+remedy,
 			fmt.Sprintf("Nothing in the user data makes an instance of the image %s join.", imageName(launch)))
 	}
 	evidence := fmt.Sprintf("Nothing in the user data of %s, makes an instance of the image %s join.",
@@ -51,7 +51,7 @@ func noBootstrapProblem(fault facts.JoinFault) wording.Problem {
 	if launch.Managed {
 		evidence += " EKS adds none where the launch template names the image."
 	}
-	return problemOf("give that launch template "+remedy, evidence)
+	return wording.ProblemOf("give that launch template "+remedy, evidence)
 }
 
 func templateName(launch facts.Launch) string {

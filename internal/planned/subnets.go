@@ -1,0 +1,92 @@
+package planned
+
+import (
+	"slices"
+
+	"terraform-provider-preflight/internal/model"
+)
+
+// Subnets are those that a resource is given, as far as a plan shows them. It uses at least one of the choices, unless Lost is set.
+type Subnets struct {
+	Choices []SubnetChoice
+	// Lost is set if it may use others. Those are among Others, if there are any.
+	Lost   bool
+	Others []string
+}
+
+// SubnetChoice is subnets that are used together.
+type SubnetChoice struct {
+	IDs []string
+	// Partial is set if only some may be used, and Indirect if they may be meant for another resource.
+	Partial, Indirect bool
+	// Whole is set if they are all the instances of a block. A plan does not show a function that picks from those.
+	Whole bool
+}
+
+// KnownSubnets are exactly these.
+func KnownSubnets(ids []string) Subnets {
+	if len(ids) == 0 {
+		return Subnets{}
+	}
+	return Subnets{Choices: []SubnetChoice{{IDs: model.Distinct(ids)}}}
+}
+
+// Shown returns the subnets of all choices.
+func (s Subnets) Shown() []string {
+	var ids []string
+	for _, choice := range s.Choices {
+		ids = append(ids, choice.IDs...)
+	}
+	return model.Distinct(ids)
+}
+
+// Certainty says whether a resource uses a faulty subnet.
+type Certainty int
+
+// The certainties.
+const (
+	// Sound is for a resource none of whose choices has a faulty subnet.
+	Sound Certainty = iota
+	// Possible is for faulty subnets that may well be meant for another resource.
+	Possible
+	Likely
+	Certain
+)
+
+// Blame returns the faulty subnets that the resource uses, or may. It is Certain if there is one whichever choice applies.
+func (s Subnets) Blame(faulty func(id string) bool) ([]string, Certainty) {
+	sound := func(id string) bool { return !faulty(id) }
+	var direct, indirect []string
+	unavoidable := true
+	for _, choice := range s.Choices {
+		found := slices.DeleteFunc(slices.Clone(choice.IDs), sound)
+		unavoidable = unavoidable && len(found) > 0 && (!choice.Partial || len(found) == len(choice.IDs))
+		if choice.Indirect {
+			indirect = append(indirect, found...)
+		} else {
+			direct = append(direct, found...)
+		}
+	}
+	if s.Lost {
+		unavoidable = unavoidable && len(s.Others) > 0 && !slices.ContainsFunc(s.Others, sound)
+	}
+	switch {
+	case unavoidable && len(direct) > 0:
+		return model.Distinct(direct), Certain
+	case unavoidable && len(indirect) > 0:
+		return model.Distinct(indirect), Certain
+	case unavoidable && s.Lost:
+		return s.Others, Certain
+	case len(direct) > 0:
+		return model.Distinct(direct), Likely
+	case len(indirect) > 0:
+		return model.Distinct(indirect), Possible
+	}
+	return nil, Sound
+}
+
+// MayLeaveOut reports whether a function that the plan does not show could keep the resource from using any of these subnets.
+func (s Subnets) MayLeaveOut(ids []string) bool {
+	isOther := func(id string) bool { return !slices.Contains(ids, id) }
+	return slices.ContainsFunc(s.Choices, func(c SubnetChoice) bool { return c.Whole && slices.ContainsFunc(c.IDs, isOther) })
+}

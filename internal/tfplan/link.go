@@ -1,0 +1,340 @@
+package tfplan
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	tfjson "github.com/hashicorp/terraform-json"
+)
+
+// Target is what a link may lead to.
+type Target struct {
+	// Type is a resource's. If it is empty, the target is anything that is unknown until the apply.
+	Type string
+	// Prefix begins the ids of those that exist, such as "subnet-".
+	Prefix string
+}
+
+// Link is what an unknown value refers to. A plan lists an expression's references and not its functions, so a link can have
+// several choices, as in coalesce(a, b), of which the value is at least one.
+type Link struct {
+	Choices []Choice
+	// Lost is set if the value may also come from what the plan does not show: a local, or a data source that is read later.
+	Lost bool
+}
+
+// Choice is targets that are used together.
+type Choice struct {
+	Resources []*Resource
+	// IDs are those of targets that exist.
+	IDs []string
+	// Partial is set if the expression may pick only some of them.
+	Partial bool
+	// Indirect is set if they are mentioned somewhere in a larger object, of which the value is one member.
+	Indirect bool
+	// Whole is set if a block with several instances is referred to as one. A function such as slice may then pick among them unseen.
+	Whole bool
+}
+
+// One returns the one resource that a single value refers to, or nil. What a module refers to directly wins over what its
+// caller's objects mention, since a module does not make a resource that it has no use for.
+func (l Link) One() *Resource {
+	var direct, all []*Resource
+	for _, choice := range l.Choices {
+		all = appendNew(all, choice.Resources...)
+		if !choice.Indirect {
+			direct = appendNew(direct, choice.Resources...)
+		}
+	}
+	switch {
+	case len(direct) == 1:
+		return direct[0]
+	case len(all) == 1 && !l.Lost:
+		return all[0]
+	}
+	return nil
+}
+
+func appendNew[T comparable](list []T, items ...T) []T {
+	for _, item := range items {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
+}
+
+func (l Link) empty() bool { return len(l.Choices) == 0 && !l.Lost }
+
+// or returns a link with the choices of both.
+func (l Link) or(other Link) Link {
+	return Link{Choices: slices.Concat(l.Choices, other.Choices), Lost: l.Lost || other.Lost}
+}
+
+// change returns a copy in which f has changed each choice. Links are shared, so f must not write to a choice's slices.
+func (l Link) change(f func(*Choice)) Link {
+	l.Choices = slices.Clone(l.Choices)
+	for i := range l.Choices {
+		f(&l.Choices[i])
+	}
+	return l
+}
+
+func (l Link) indirect() Link {
+	return l.change(func(c *Choice) { c.Partial, c.Indirect = true, true })
+}
+
+// joined makes one choice of all.
+func (l Link) joined() Link {
+	if len(l.Choices) < 2 {
+		return l
+	}
+	var all Choice
+	for _, c := range l.Choices {
+		all.Resources = appendNew(all.Resources, c.Resources...)
+		all.IDs = appendNew(all.IDs, c.IDs...)
+		all.Partial = all.Partial || c.Partial
+		all.Indirect = all.Indirect || c.Indirect
+		all.Whole = all.Whole || c.Whole
+	}
+	return Link{Choices: []Choice{all}, Lost: l.Lost}
+}
+
+// instance narrows each choice to the resource of this key. An index goes round, as in element().
+func (l Link) instance(key string) Link {
+	return l.change(func(c *Choice) {
+		i := slices.IndexFunc(c.Resources, func(r *Resource) bool { return r.key == key })
+		index, err := strconv.Atoi(key)
+		sameBlock := !slices.ContainsFunc(c.Resources, func(r *Resource) bool { return r.block != c.Resources[0].block })
+		if i < 0 && err == nil && index >= 0 && len(c.Resources) > 0 {
+			i = index % len(c.Resources)
+		}
+		if i >= 0 && sameBlock && len(c.IDs) == 0 {
+			c.Resources, c.Whole = c.Resources[i:i+1], false
+		} else {
+			c.Partial = true
+		}
+	})
+}
+
+// Link follows the value's expression to the targets that it refers to.
+func (v Value) Link(target Target) Link {
+	r := v.resource
+	expressions := expressionsAt(r.block.config.Expressions, v.path)
+	if len(expressions) == 0 {
+		return Link{Lost: true}
+	}
+	return r.plan.followAll(r.scope(), expressions, target)
+}
+
+// Configured reports whether the value has an expression. One in a dynamic block has none.
+func (v Value) Configured() bool {
+	return len(expressionsAt(v.resource.block.config.Expressions, v.path)) > 0
+}
+
+// LeftToProvider reports whether an argument is unknown only because it is not set, or is set to null. It is for arguments
+// that the provider computes, outside dynamic blocks.
+func (v Value) LeftToProvider() bool {
+	return v.unknown == true && (!v.Configured() || v.Link(Target{}).empty())
+}
+
+// Sibling returns the resource of a type that stands beside r in its module, for a link that passes through a local or a
+// dynamic block. It is the only one that is being made or changed there, or else the only one with r's key.
+func (r *Resource) Sibling(resourceType string) *Resource {
+	siblings := slices.DeleteFunc(r.plan.OfType(resourceType), func(other *Resource) bool {
+		return other.module != r.module || other.Action == Keep || other.Action == Delete
+	})
+	if len(siblings) > 1 || (len(siblings) == 1 && siblings[0].block.config.ForEachExpression != nil) {
+		siblings = slices.DeleteFunc(siblings, func(other *Resource) bool { return r.key == "" || other.key != r.key })
+	}
+	if len(siblings) != 1 {
+		return nil
+	}
+	return siblings[0]
+}
+
+// scope is where an expression stands: in a module, and in the resource or the module call that gives each and count their meaning.
+type scope struct {
+	module  *module
+	key     string
+	forEach *tfjson.Expression
+}
+
+func (r *Resource) scope() scope { return scope{r.module, r.key, r.block.config.ForEachExpression} }
+
+type linkKey struct {
+	scope      scope
+	expression *tfjson.Expression
+	target     Target
+}
+
+func (p *Plan) followAll(s scope, expressions []*tfjson.Expression, target Target) Link {
+	var link Link
+	for _, e := range expressions {
+		link = link.or(p.follow(s, e, target))
+	}
+	return link
+}
+
+func (p *Plan) follow(s scope, e *tfjson.Expression, target Target) Link {
+	if e == nil || e.ExpressionData == nil {
+		return Link{}
+	}
+	key := linkKey{s, e, target}
+	link, ok := p.links[key]
+	if !ok {
+		// This ends a cycle, which only a damaged plan has.
+		p.links[key] = Link{Lost: true}
+		link = p.followReferences(s, referencesOf(e), target).or(p.existing(Value{known: e.ConstantValue}, target))
+		p.links[key] = link
+	}
+	return link
+}
+
+// followReferences joins what the references of one expression lead to. Resources and outputs alone are taken to be used together,
+// as in a list. A variable or a local beside them may be a condition or a filter.
+func (p *Plan) followReferences(s scope, refs []reference, target Target) Link {
+	var link Link
+	indexed, conditional := false, false
+	for _, ref := range refs {
+		switch ref.root() {
+		case "count", "each":
+			indexed = indexed || ref.is("count", "index") || ref.is("each", "key")
+			conditional = conditional || ref.is("each", "value")
+		case "var", "local":
+			conditional = true
+		}
+	}
+	for _, ref := range refs {
+		found := p.followReference(s, ref, target)
+		direct := !slices.Contains([]string{"var", "local", "each"}, ref.root())
+		switch {
+		case indexed && ref.root() != "each":
+			found = found.instance(s.key)
+		case direct && conditional:
+			found = found.change(func(c *Choice) { c.Partial = true })
+		}
+		link = link.or(found)
+	}
+	if !conditional && len(refs) > 1 {
+		return link.joined()
+	}
+	return link
+}
+
+func (p *Plan) followReference(s scope, ref reference, target Target) Link {
+	switch ref.root() {
+	case "local":
+		return Link{Lost: true}
+	case "var":
+		return member(p.followVariable(s.module, ref[1].name, target), ref[2:])
+	case "module":
+		return p.followModule(s, ref, target)
+	case "each":
+		if ref.is("each", "value") {
+			return p.followEach(s, target)
+		}
+		return Link{}
+	case "count", "path", "terraform":
+		return Link{}
+	}
+	name, rest := ref.cutResource()
+	key, rest := rest.cutKey()
+	var link Link
+	for _, r := range s.module.resources[name] {
+		if r.Exists() && (key == "" || r.key == key) {
+			link = link.or(p.followAttribute(r, rest, target))
+		}
+	}
+	several := len(link.Choices) > 1
+	return link.joined().change(func(c *Choice) { c.Whole = c.Whole || several })
+}
+
+// member narrows a link to the part of a variable or an output that the rest of a reference names.
+func member(link Link, rest reference) Link {
+	key, rest := rest.cutKey()
+	switch {
+	case key != "":
+		return link.instance(key)
+	case len(rest) > 0:
+		return link.indirect()
+	}
+	return link
+}
+
+func (p *Plan) followVariable(m *module, name string, target Target) Link {
+	if m.parent == nil {
+		return p.existing(p.variable(name), target)
+	}
+	call := m.definition.call
+	return p.follow(scope{m.parent, m.key, call.ForEachExpression}, call.Expressions[name], target)
+}
+
+func (p *Plan) followModule(s scope, ref reference, target Target) Link {
+	key, rest := ref[2:].cutKey()
+	var link Link
+	for _, child := range s.module.children[ref[1].name] {
+		if key != "" && child.key != key {
+			continue
+		}
+		for _, output := range child.definition.outputs(rest) {
+			link = link.or(p.follow(scope{module: child}, output.Expression, target))
+		}
+	}
+	if len(rest) == 0 {
+		return link.joined().indirect()
+	}
+	return member(link, rest[1:])
+}
+
+// followEach follows each.value. A local beside other references in for_each is taken for a condition, such as local.create.
+func (p *Plan) followEach(s scope, target Target) Link {
+	refs := referencesOf(s.forEach)
+	others := slices.DeleteFunc(slices.Clone(refs), func(ref reference) bool { return ref.root() == "local" })
+	if len(others) == 0 {
+		return p.follow(scope{module: s.module}, s.forEach, target).indirect()
+	}
+	link := p.followReferences(scope{module: s.module}, others, target)
+	if len(refs) == 1 && refs[0].root() != "var" {
+		return link.instance(s.key)
+	}
+	return link.indirect()
+}
+
+// followAttribute follows a reference to a resource: the target itself, or one that was given the target, as time_sleep is.
+func (p *Plan) followAttribute(r *Resource, rest reference, target Target) Link {
+	path := rest.names()
+	value := r.Get(path...)
+	if r.Type == "terraform_data" && rest.root() == "output" {
+		path = []string{"input"}
+	}
+	given := expressionsAt(r.block.config.Expressions, path)
+	switch {
+	case r.Type == target.Type, target.Type == "" && value.Unknown():
+		return Link{Choices: []Choice{{Resources: []*Resource{r}}}}
+	case !value.Unknown() && len(path) == 0 && r.Type != "data."+target.Type:
+		return p.existing(value, target).indirect()
+	case !value.Unknown():
+		return p.existing(value, target)
+	case strings.HasPrefix(r.Type, "data."):
+		return Link{Lost: len(path) == 0 || strings.Contains(r.Type, strings.TrimPrefix(target.Type, "aws_")) || len(given) > 0}
+	case len(path) == 0:
+		return p.followAll(r.scope(), given, target).indirect()
+	}
+	return p.followAll(r.scope(), given, target)
+}
+
+// existing returns the ids of targets in a known value.
+func (p *Plan) existing(value Value, target Target) Link {
+	if target.Prefix == "" {
+		return Link{}
+	}
+	value.resource = cmp.Or(value.resource, &Resource{plan: p})
+	ids := appendNew(nil, value.ids(target.Prefix)...)
+	if len(ids) == 0 {
+		return Link{}
+	}
+	return Link{Choices: []Choice{{IDs: ids}}}
+}
