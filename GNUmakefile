@@ -39,6 +39,7 @@ tools:
 
 demo: tools
 	$(if $(filter real-nodes,$(SCENARIO)),scripts/install-tools.sh nodes)
+	$(if $(filter plan,$(SCENARIO)),scripts/install-tools.sh peers)
 	go run ./internal/lab/cmd/demo $(SCENARIO)
 
 bench: tools

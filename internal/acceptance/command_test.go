@@ -47,10 +47,15 @@ func (c commandLine) run(args ...string) ([]byte, int) {
 	return stdout, cmd.ProcessState.ExitCode()
 }
 
-// diagnose also checks that the exit status goes with the result.
 func (c commandLine) diagnose(args ...string) report.Diagnosis {
 	c.t.Helper()
-	stdout, status := c.run(append([]string{"diagnose", "--output", "json"}, args...)...)
+	return c.verdict(append([]string{"diagnose"}, args...)...)
+}
+
+// verdict runs a command that gives a diagnosis, and checks that the exit status goes with it.
+func (c commandLine) verdict(args ...string) report.Diagnosis {
+	c.t.Helper()
+	stdout, status := c.run(append(args, "--output", "json")...)
 	var d report.Diagnosis
 	must(c.t, json.Unmarshal(stdout, &d))
 	if want := map[string]int{"healthy": 0, "unhealthy": 1, "absent": 1, "unknown": 3}[d.Status]; status != want {

@@ -29,6 +29,7 @@ type example struct {
 // cluster as the next needs it.
 var examplesApplied = map[string][]example{
 	"fargate-only": {
+		{"data-sources/preflight_eks_prerequisites", exampleApplies()},
 		{"data-sources/preflight_fargate_prerequisites", exampleApplies()},
 		{"complete/terraform-test", func(m module, _ *lab.Lab) { says(m.t, exampleCommand(m, "test", "-no-color"), "2 passed, 0 failed") }},
 		{"complete/fargate-only", exampleRepairsDNS("3 added")},

@@ -37,7 +37,7 @@ type Instances struct {
 // Addon is an EKS add-on.
 type Addon struct {
 	Step
-	Name, Version, Namespace string
+	Name, Version string
 	// Newest is set if, without a Version, it gets the newest and not the default.
 	Newest bool
 	// Values may hold secrets. If ValuesSensitive is set, so may their keys.

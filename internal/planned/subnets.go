@@ -21,6 +21,8 @@ type SubnetChoice struct {
 	Partial, Indirect bool
 	// Whole is set if they are all the instances of a block. A plan does not show a function that picks from those.
 	Whole bool
+	// NeverAlone is set if they can be used only beside another choice.
+	NeverAlone bool
 }
 
 // KnownSubnets are exactly these.
@@ -57,10 +59,11 @@ const (
 func (s Subnets) Blame(faulty func(id string) bool) ([]string, Certainty) {
 	sound := func(id string) bool { return !faulty(id) }
 	var direct, indirect []string
-	unavoidable := true
+	unavoidable := s.Lost || slices.ContainsFunc(s.Choices, func(c SubnetChoice) bool { return !c.NeverAlone })
 	for _, choice := range s.Choices {
 		found := slices.DeleteFunc(slices.Clone(choice.IDs), sound)
-		unavoidable = unavoidable && len(found) > 0 && (!choice.Partial || len(found) == len(choice.IDs))
+		alwaysFaulty := len(found) > 0 && (!choice.Partial || len(found) == len(choice.IDs))
+		unavoidable = unavoidable && (alwaysFaulty || choice.NeverAlone)
 		if choice.Indirect {
 			indirect = append(indirect, found...)
 		} else {

@@ -86,6 +86,10 @@ func newModule(d *definition, parent *module, key string) *module {
 	return &module{definition: d, parent: parent, key: key, resources: map[string][]*Resource{}, children: map[string][]*module{}}
 }
 
+func (m *module) within(outer *module) bool {
+	return m == outer || (m.parent != nil && m.parent.within(outer))
+}
+
 func (m *module) child(name, key string) *module {
 	i := slices.IndexFunc(m.children[name], func(child *module) bool { return child.key == key })
 	if i >= 0 {

@@ -23,6 +23,8 @@ type Link struct {
 	Choices []Choice
 	// Lost is set if the value may also come from what the plan does not show: a local, or a data source that is read later.
 	Lost bool
+	// lostIn are the modules whose locals or dynamic blocks hide it.
+	lostIn []*module
 }
 
 // Choice is targets that are used together.
@@ -66,11 +68,16 @@ func appendNew[T comparable](list []T, items ...T) []T {
 	return list
 }
 
+func lostIn(m *module) Link { return Link{Lost: true, lostIn: []*module{m}} }
+
 func (l Link) empty() bool { return len(l.Choices) == 0 && !l.Lost }
 
 // or returns a link with the choices of both.
 func (l Link) or(other Link) Link {
-	return Link{Choices: slices.Concat(l.Choices, other.Choices), Lost: l.Lost || other.Lost}
+	l.Choices = slices.Concat(l.Choices, other.Choices)
+	l.Lost = l.Lost || other.Lost
+	l.lostIn = appendNew(slices.Clip(l.lostIn), other.lostIn...)
+	return l
 }
 
 // change returns a copy in which f has changed each choice. Links are shared, so f must not write to a choice's slices.
@@ -99,7 +106,8 @@ func (l Link) joined() Link {
 		all.Indirect = all.Indirect || c.Indirect
 		all.Whole = all.Whole || c.Whole
 	}
-	return Link{Choices: []Choice{all}, Lost: l.Lost}
+	l.Choices = []Choice{all}
+	return l
 }
 
 // instance narrows each choice to the resource of this key. An index goes round, as in element().
@@ -111,9 +119,12 @@ func (l Link) instance(key string) Link {
 		if i < 0 && err == nil && index >= 0 && len(c.Resources) > 0 {
 			i = index % len(c.Resources)
 		}
-		if i >= 0 && sameBlock && len(c.IDs) == 0 {
+		switch {
+		case i >= 0 && sameBlock && len(c.IDs) == 0:
 			c.Resources, c.Whole = c.Resources[i:i+1], false
-		} else {
+		case len(c.Resources) == 0 && err == nil && index >= 0 && index < len(c.IDs) && !c.Partial:
+			c.IDs, c.Whole = c.IDs[index:index+1], false
+		default:
 			c.Partial = true
 		}
 	})
@@ -124,7 +135,7 @@ func (v Value) Link(target Target) Link {
 	r := v.resource
 	expressions := expressionsAt(r.block.config.Expressions, v.path)
 	if len(expressions) == 0 {
-		return Link{Lost: true}
+		return lostIn(r.module)
 	}
 	return r.plan.followAll(r.scope(), expressions, target)
 }
@@ -140,19 +151,27 @@ func (v Value) LeftToProvider() bool {
 	return v.unknown == true && (!v.Configured() || v.Link(Target{}).empty())
 }
 
-// Sibling returns the resource of a type that stands beside r in its module, for a link that passes through a local or a
-// dynamic block. It is the only one that is being made or changed there, or else the only one with r's key.
-func (r *Resource) Sibling(resourceType string) *Resource {
-	siblings := slices.DeleteFunc(r.plan.OfType(resourceType), func(other *Resource) bool {
-		return other.module != r.module || other.Action == Keep || other.Action == Delete
-	})
-	if len(siblings) > 1 || (len(siblings) == 1 && siblings[0].block.config.ForEachExpression != nil) {
-		siblings = slices.DeleteFunc(siblings, func(other *Resource) bool { return r.key == "" || other.key != r.key })
-	}
-	if len(siblings) != 1 {
+// Infer returns the resource that a single value must refer to where one module's local or dynamic block hides the link, or nil.
+// It is the only one of the type that is made or changed in that module and below it, or else the only one with the value's own key.
+func (v Value) Infer(target Target) *Resource {
+	link := v.Link(target)
+	if len(link.lostIn) != 1 {
 		return nil
 	}
-	return siblings[0]
+	own := v.resource
+	candidates := slices.DeleteFunc(own.plan.OfType(target.Type), func(other *Resource) bool {
+		return !other.module.within(link.lostIn[0]) || other.Action == Keep || other.Action == Delete
+	})
+	if len(candidates) > 1 && own.key != "" {
+		sameBlock := !slices.ContainsFunc(candidates, func(other *Resource) bool { return other.block != candidates[0].block })
+		candidates = slices.DeleteFunc(candidates, func(other *Resource) bool {
+			return !sameBlock || other.module != own.module || other.key != own.key || own.block.config.ForEachExpression == nil
+		})
+	}
+	if len(candidates) != 1 {
+		return nil
+	}
+	return candidates[0]
 }
 
 // scope is where an expression stands: in a module, and in the resource or the module call that gives each and count their meaning.
@@ -227,7 +246,7 @@ func (p *Plan) followReferences(s scope, refs []reference, target Target) Link {
 func (p *Plan) followReference(s scope, ref reference, target Target) Link {
 	switch ref.root() {
 	case "local":
-		return Link{Lost: true}
+		return lostIn(s.module)
 	case "var":
 		return member(p.followVariable(s.module, ref[1].name, target), ref[2:])
 	case "module":

@@ -9,6 +9,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
@@ -31,6 +32,9 @@ func IAM() *iam.Client { return iam.NewFromConfig(adminConfig()) }
 
 // KMS is the lab's own client, like EC2.
 func KMS() *kms.Client { return kms.NewFromConfig(adminConfig()) }
+
+// Logs is the lab's own client, like EC2.
+func Logs() *cloudwatchlogs.Client { return cloudwatchlogs.NewFromConfig(adminConfig()) }
 
 // EKSPrincipal is the service that a cluster's role must trust.
 const EKSPrincipal = "eks.amazonaws.com"

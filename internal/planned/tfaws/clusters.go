@@ -82,7 +82,7 @@ func (d *describer) clusterFor(r *tfplan.Resource) *planned.Cluster {
 	value := present(r, "cluster_name")
 	name := value.String()
 	if value.Unknown() {
-		if linked := d.linkedOrOnly(r, value, clusters); linked != nil {
+		if linked := d.linkedOrOnly(value, clusters); linked != nil {
 			return d.clusters[linked]
 		}
 		for _, c := range d.clusters {

@@ -29,7 +29,7 @@ func (d *describer) vpcOf(r *tfplan.Resource, argument string) string {
 	if !value.Unknown() {
 		return value.String()
 	}
-	return d.id(d.linkedOrOnly(r, value, vpcs), vpcs)
+	return d.id(d.linkedOrOnly(value, vpcs), vpcs)
 }
 
 func boolFact(value tfplan.Value) input.Fact[bool] {
@@ -143,8 +143,14 @@ func (d *describer) subnetsOf(value tfplan.Value) planned.Subnets {
 		for _, r := range choice.Resources {
 			ids = append(ids, d.id(r, subnets))
 		}
-		found.Choices = append(found.Choices,
-			planned.SubnetChoice{IDs: ids, Partial: choice.Partial, Indirect: choice.Indirect, Whole: choice.Whole})
+		found.Choices = append(found.Choices, planned.SubnetChoice{
+			IDs:      ids,
+			Partial:  choice.Partial,
+			Indirect: choice.Indirect,
+			Whole:    choice.Whole,
+			// The value is unknown, so a new subnet is in it.
+			NeverAlone: len(link.Choices) > 1 && !slices.ContainsFunc(ids, planned.IsPlaceholder),
+		})
 	}
 	if link.Lost && !d.readsLater(subnets) {
 		for _, r := range d.created(subnets.Type) {

@@ -99,7 +99,6 @@ func (d *describer) addonOf(r *tfplan.Resource) *planned.Addon {
 	} else {
 		a.Version = args.computed("addon_version").String()
 	}
-	a.Namespace = r.Get("namespace_config", "namespace").String()
 	values := args.computed("configuration_values")
 	a.Values, a.ValuesSensitive = values.String(), values.Sensitive()
 	a.RoleARN = r.Get("service_account_role_arn").String()

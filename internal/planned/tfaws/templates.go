@@ -16,7 +16,7 @@ func (d *describer) templateOf(group *tfplan.Resource) input.LaunchTemplate {
 	id, name, version := block.Get("id").String(), block.Get("name").String(), block.Get("version")
 	var template *tfplan.Resource
 	if id == "" && name == "" {
-		template = cmp.Or(block.Get("name").Link(templates).One(), d.linkedOrOnly(group, block.Get("id"), templates))
+		template = cmp.Or(block.Get("name").Link(templates).One(), d.linkedOrOnly(block.Get("id"), templates))
 	}
 	for _, r := range d.remaining(templates.Type) {
 		if (id != "" && r.Get("id").String() == id) || (id == "" && name != "" && r.Get("name").String() == name) {

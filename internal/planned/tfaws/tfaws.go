@@ -96,8 +96,8 @@ func (d *describer) idOf(value tfplan.Value, target tfplan.Target) string {
 }
 
 // linkedOrOnly follows an unknown id to a new resource. Where the link passes through a local or a dynamic block, it takes the
-// only new one of the type in the plan, or else the one beside r in its module.
-func (d *describer) linkedOrOnly(r *tfplan.Resource, value tfplan.Value, target tfplan.Target) *tfplan.Resource {
+// only new one of the type in the plan, or else in the module that hides the link.
+func (d *describer) linkedOrOnly(value tfplan.Value, target tfplan.Target) *tfplan.Resource {
 	link := value.Link(target)
 	if linked := link.One(); linked != nil || !link.Lost || d.readsLater(target) {
 		return linked
@@ -106,7 +106,7 @@ func (d *describer) linkedOrOnly(r *tfplan.Resource, value tfplan.Value, target 
 	if len(made) == 1 {
 		return made[0]
 	}
-	return r.Sibling(target.Type)
+	return value.Infer(target)
 }
 
 // readsLater reports whether a data source of the target's kind is read during the apply, so that an unknown id need not be a new one.
@@ -152,10 +152,10 @@ func (d *describer) stepOf(r *tfplan.Resource) planned.Step {
 			step.After = append(step.After, other.Address)
 		}
 	}
-	// Something must make it wait for a new cluster. If the plan shows nothing, a local does, and may wait for more.
-	name := r.Get("cluster_name")
+	// Something must make it wait for a new cluster. If the plan shows nothing, a local does, and may wait for more. So may a local
+	// that gives the cluster's name, which is the usual way to pass on a dependency.
 	waitsForCluster := slices.ContainsFunc(d.plan.OfType(clusters.Type), r.WaitsFor)
-	step.OrderHidden = (r.RefersToLocal() && !waitsForCluster) || (name.Unknown() && name.Link(clusters).Lost)
+	step.OrderHidden = (r.RefersToLocal() && !waitsForCluster) || r.Get("cluster_name").Link(clusters).Lost
 	return step
 }
 

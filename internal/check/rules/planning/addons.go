@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/validation"
-
 	"terraform-provider-preflight/internal/check"
 	"terraform-provider-preflight/internal/check/codes"
 	"terraform-provider-preflight/internal/check/wording"
@@ -61,10 +59,6 @@ func (c *cluster) checkAddonName(s subject, addon *planned.Addon) {
 	}
 	freed := slices.ContainsFunc(c.Addons, func(other *planned.Addon) bool { return other.Name == addon.Name && !other.Exists() })
 	c.checkNameIsFree(s, input.AddonNames, "addon_name", addon.Name, freed)
-	if addon.Namespace != "" && len(validation.IsDNS1123Label(addon.Namespace)) > 0 {
-		s.refuse(codes.AddonConfigInvalid, fmt.Sprintf("namespace_config.namespace is %s, which is not the name of one", addon.Namespace),
-			"use lower-case letters, digits and hyphens.")
-	}
 }
 
 var addonVersion = regexp.MustCompile(`^v\d+\.\d+\.\d+-eksbuild\.\w+$`)

@@ -122,19 +122,19 @@ func (c *cluster) checkCoreDNSOrder(addon *planned.Addon, selecting []*planned.P
 		return
 	}
 	s := c.part(addon.Resource, check.DNS)
-	if slices.ContainsFunc(selecting, func(p *planned.Profile) bool { return addon.WaitsFor(p.Resource) }) {
-		s.checked("place after the profile")
-		return
+	const order = "place after the profile"
+	switch {
+	case slices.ContainsFunc(selecting, func(p *planned.Profile) bool { return addon.WaitsFor(p.Resource) }):
+		s.checked(order)
+	case addon.OrderHidden && !profile.WaitsFor(addon.Resource):
+		s.notChecked(order, notShown)
+	default:
+		s.report(fault{
+			code:     codes.FargatePodPredatesProfile,
+			stage:    failsLater,
+			summary:  "depends_on lacks the profile that selects CoreDNS, so the add-on's pods come first and stay Pending",
+			evidence: []string{"The profile is " + profile.Address + ". Fargate takes a pod only as it is created."},
+			remedy:   "let the add-on depend on that profile. In terraform-aws-modules/eks, leave before_compute out for coredns.",
+		})
 	}
-	f := fault{
-		code:     codes.FargatePodPredatesProfile,
-		stage:    failsLater,
-		summary:  "depends_on lacks the profile that selects CoreDNS, so the add-on's pods come first and stay Pending",
-		evidence: []string{"The profile is " + profile.Address + ". Fargate takes a pod only as it is created."},
-		remedy:   "let the add-on depend on that profile. In terraform-aws-modules/eks, leave before_compute out for coredns.",
-	}
-	if addon.OrderHidden && !profile.WaitsFor(addon.Resource) {
-		f.doubt = "the add-on refers to a local, through which it may wait for the profile."
-	}
-	s.report(f)
 }

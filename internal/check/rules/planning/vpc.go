@@ -46,16 +46,16 @@ func (c *cluster) checkVPC(first subject, at stage) {
 	s.checkDHCPOptions(id, at)
 }
 
+// noDHCPOptions is the id in a VPC that has none. Its instances use the VPC's own resolver.
+const noDHCPOptions = "default"
+
 func (s subject) checkDHCPOptions(vpc string, at stage) {
 	found := check.Get(s.Pass, input.VPCs, vpc)
 	id := found.Value.DHCPOptions
-	if !s.has("DHCP options", found.Source) || id == "" {
+	if !s.has("DHCP options", found.Source) || id == "" || id == noDHCPOptions {
 		return
 	}
-	keys := input.Known[[]string](nil)
-	if id != "default" {
-		keys = check.Get(s.Pass, input.DHCPKeys, id)
-	}
+	keys := check.Get(s.Pass, input.DHCPKeys, id)
 	if !s.checks("DHCP options", keys.Source) {
 		return
 	}

@@ -25,20 +25,29 @@ const defaultScenario = "fargate-only"
 // The provider's defaults suit a real cluster, and would keep a viewer waiting for minutes.
 const failAfter, timeout = "10s", "45s"
 
+// otherDemo is one that is not of a scenario.
+type otherDemo struct {
+	name, description string
+	run               func(context.Context) error
+}
+
+var otherDemos = []otherDemo{{"plan", planDescription, runPlan}, {realNodes, realNodesDescription, runOnRealNodes}}
+
 func main() {
 	name := defaultScenario
 	if len(os.Args) > 1 && os.Args[1] != "" {
 		name = os.Args[1]
 	}
 	s, ok := scenario.Get(name)
-	if !ok && name != realNodes || len(os.Args) > 2 {
+	other := slices.IndexFunc(otherDemos, func(d otherDemo) bool { return d.name == name })
+	if (!ok && other < 0) || len(os.Args) > 2 {
 		usage(os.Stderr, strings.Join(os.Args[1:], " "))
 		os.Exit(2)
 	}
 	lab.Enter()
 	demo := func(ctx context.Context) error { return run(ctx, s) }
-	if name == realNodes {
-		demo = runOnRealNodes
+	if other >= 0 {
+		demo = otherDemos[other].run
 	}
 	if err := demo(context.Background()); err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
@@ -52,7 +61,9 @@ func usage(w io.Writer, name string) {
 	for _, s := range scenario.All() {
 		fmt.Fprintf(table, "  %s\t%s\n", s.Name, s.Description)
 	}
-	fmt.Fprintf(table, "  %s\t%s\n", realNodes, realNodesDescription)
+	for _, d := range otherDemos {
+		fmt.Fprintf(table, "  %s\t%s\n", d.name, d.description)
+	}
 	_ = table.Flush()
 }
 
