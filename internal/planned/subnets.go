@@ -42,6 +42,11 @@ func (s Subnets) Shown() []string {
 	return model.Distinct(ids)
 }
 
+// AllShown reports whether the resource is sure to use no subnet but those of Shown.
+func (s Subnets) AllShown() bool {
+	return len(s.Choices) > 0 && !s.Lost && !slices.ContainsFunc(s.Choices, func(c SubnetChoice) bool { return c.Partial })
+}
+
 // Certainty says whether a resource uses a faulty subnet.
 type Certainty int
 

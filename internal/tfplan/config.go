@@ -76,14 +76,14 @@ func (d *definition) outputs(rest reference) []*tfjson.ConfigOutput {
 type module struct {
 	definition *definition
 	parent     *module
-	key        string
+	name, key  string
 	// resources are by the address of their block, and children by the name of their call.
 	resources map[string][]*Resource
 	children  map[string][]*module
 }
 
-func newModule(d *definition, parent *module, key string) *module {
-	return &module{definition: d, parent: parent, key: key, resources: map[string][]*Resource{}, children: map[string][]*module{}}
+func newModule(d *definition) *module {
+	return &module{definition: d, resources: map[string][]*Resource{}, children: map[string][]*module{}}
 }
 
 func (m *module) within(outer *module) bool {
@@ -95,7 +95,8 @@ func (m *module) child(name, key string) *module {
 	if i >= 0 {
 		return m.children[name][i]
 	}
-	child := newModule(m.definition.child(name), m, key)
+	child := newModule(m.definition.child(name))
+	child.parent, child.name, child.key = m, name, key
 	m.children[name] = append(m.children[name], child)
 	return child
 }

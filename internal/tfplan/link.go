@@ -36,6 +36,8 @@ type Choice struct {
 	Partial bool
 	// Indirect is set if they are mentioned somewhere in a larger object, of which the value is one member.
 	Indirect bool
+	// Own is set if that object is all that a for_each has, so that they are meant for no other instance.
+	Own bool
 	// Whole is set if a block with several instances is referred to as one. A function such as slice may then pick among them unseen.
 	Whole bool
 }
@@ -104,6 +106,7 @@ func (l Link) joined() Link {
 		all.IDs = appendNew(all.IDs, c.IDs...)
 		all.Partial = all.Partial || c.Partial
 		all.Indirect = all.Indirect || c.Indirect
+		all.Own = all.Own || c.Own
 		all.Whole = all.Whole || c.Whole
 	}
 	l.Choices = []Choice{all}
@@ -179,9 +182,14 @@ type scope struct {
 	module  *module
 	key     string
 	forEach *tfjson.Expression
+	// sole is set if there is no other instance.
+	sole bool
 }
 
-func (r *Resource) scope() scope { return scope{r.module, r.key, r.block.config.ForEachExpression} }
+func (r *Resource) scope() scope {
+	config := r.block.config
+	return scope{r.module, r.key, config.ForEachExpression, len(r.module.resources[config.Address]) == 1}
+}
 
 type linkKey struct {
 	scope      scope
@@ -288,7 +296,8 @@ func (p *Plan) followVariable(m *module, name string, target Target) Link {
 		return p.existing(p.variable(name), target)
 	}
 	call := m.definition.call
-	return p.follow(scope{m.parent, m.key, call.ForEachExpression}, call.Expressions[name], target)
+	caller := scope{m.parent, m.key, call.ForEachExpression, len(m.parent.children[m.name]) == 1}
+	return p.follow(caller, call.Expressions[name], target)
 }
 
 func (p *Plan) followModule(s scope, ref reference, target Target) Link {
@@ -319,7 +328,7 @@ func (p *Plan) followEach(s scope, target Target) Link {
 	if len(refs) == 1 && refs[0].root() != "var" {
 		return link.instance(s.key)
 	}
-	return link.indirect()
+	return link.indirect().change(func(c *Choice) { c.Own = s.sole })
 }
 
 // followAttribute follows a reference to a resource: the target itself, or one that was given the target, as time_sleep is.

@@ -90,7 +90,7 @@ func newPlan(doc *document) *Plan {
 	config := cmp.Or(doc.Config, &tfjson.Config{})
 	p := &Plan{
 		byType:    map[string][]*Resource{},
-		root:      newModule(newDefinition(config.RootModule, nil, nil), nil, ""),
+		root:      newModule(newDefinition(config.RootModule, nil, nil)),
 		variables: doc.Variables,
 		providers: config.ProviderConfigs,
 		secrets:   sets.New[string](),
@@ -197,7 +197,14 @@ func (r *Resource) Commands() []string {
 }
 
 // ProviderKey is the same for the resources of one provider block.
-func (r *Resource) ProviderKey() string { return r.block.config.ProviderConfigKey }
+func (r *Resource) ProviderKey() string {
+	key := r.block.config.ProviderConfigKey
+	// Where the root module has no block, each module lists the same empty one under a key of its own.
+	if provider := r.plan.providers[key]; provider != nil && len(provider.Expressions) == 0 && provider.Alias == "" {
+		return provider.Name
+	}
+	return key
+}
 
 // variable returns a variable of the root module.
 func (p *Plan) variable(name string) Value {

@@ -1,6 +1,7 @@
 package tfaws
 
 import (
+	"cmp"
 	"math"
 	"net/netip"
 	"slices"
@@ -86,7 +87,11 @@ func (d *describer) addDHCPOptions() {
 		d.changes.DHCPOptions[d.id(r, dhcpOptions)] = options
 	}
 	for _, r := range d.changed("aws_vpc_dhcp_options_association") {
-		d.vpc(d.vpcOf(r, "vpc_id")).DHCPOptions = d.idOf(r.Get("dhcp_options_id"), dhcpOptions)
+		id := r.Get("dhcp_options_id").String()
+		if r.Get("dhcp_options_id").Unknown() {
+			id = d.id(d.linkedOrOnly(r.Get("dhcp_options_id"), dhcpOptions), dhcpOptions)
+		}
+		d.vpc(d.vpcOf(r, "vpc_id")).DHCPOptions = cmp.Or(id, d.placeholder(r, dhcpOptions.Prefix))
 	}
 }
 
@@ -138,6 +143,10 @@ func (d *describer) subnetsOf(value tfplan.Value) planned.Subnets {
 	}
 	link := value.Link(subnets)
 	found := planned.Subnets{Lost: link.Lost || len(link.Choices) == 0}
+	// Subnets that are given to the only group or profile of a module win over the module's default.
+	if own := slices.DeleteFunc(slices.Clone(link.Choices), func(c tfplan.Choice) bool { return !c.Own }); len(own) > 0 {
+		link.Choices = own
+	}
 	for _, choice := range link.Choices {
 		ids := slices.Clone(choice.IDs)
 		for _, r := range choice.Resources {
@@ -146,7 +155,7 @@ func (d *describer) subnetsOf(value tfplan.Value) planned.Subnets {
 		found.Choices = append(found.Choices, planned.SubnetChoice{
 			IDs:      ids,
 			Partial:  choice.Partial,
-			Indirect: choice.Indirect,
+			Indirect: choice.Indirect && !choice.Own,
 			Whole:    choice.Whole,
 			// The value is unknown, so a new subnet is in it.
 			NeverAlone: len(link.Choices) > 1 && !slices.ContainsFunc(ids, planned.IsPlaceholder),

@@ -2,6 +2,7 @@ package tfaws
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strings"
 
@@ -79,14 +80,14 @@ func (d *describer) addInstaller(r *tfplan.Resource, s *planned.Surroundings) {
 		s.OtherCompute = cmp.Or(s.OtherCompute, r.Address)
 	case r.Type == "preflight_coredns", isScript && slices.ContainsFunc(names, func(name string) bool { return strings.Contains(name, "dns") }):
 		s.DNSRestarts = append(s.DNSRestarts, d.stepOf(r))
-	case r.Type == "helm_release" && r.New() && r.Get("chart").String() == "aws-load-balancer-controller" && readsMetadata(r):
+	case r.Type == "helm_release" && r.New() && readsMetadata(r):
 		s.MetadataReaders = append(s.MetadataReaders, resourceOf(r))
 	}
 }
 
-// readsMetadata reports whether a release of the load balancer controller is seen to be given neither its VPC nor the node's network.
+// readsMetadata reports whether a release is of the load balancer controller, and is given neither its VPC nor the node's network.
 func readsMetadata(release *tfplan.Resource) bool {
-	if release.Get("values").Unknown() {
+	if path.Base(release.Get("chart").String()) != "aws-load-balancer-controller" || release.Get("values").Unknown() {
 		return false
 	}
 	given := release.Get("values").Strings()

@@ -42,7 +42,7 @@ func (g *group) checkInstanceTypes() {
 		return
 	}
 	if names == nil {
-		g.notChecked("instance types", "they are known only during the apply")
+		g.notChecked("instance_types", notKnownYet)
 		return
 	}
 	found := check.Get(g.Pass, input.InstanceTypes, input.TypesNamed(names))

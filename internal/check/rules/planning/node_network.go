@@ -41,7 +41,7 @@ func (g *group) checkAddresses(s subject) {
 			free += g.subnet(id).FreeAddresses
 		}
 	}
-	if free < g.spec.Desired && !g.spec.Subnets.Lost {
+	if free < g.spec.Desired && g.spec.Subnets.AllShown() {
 		s.report(fault{
 			code:    codes.SubnetUnsuitable,
 			stage:   failsLater,

@@ -34,7 +34,7 @@ func (c *cluster) countInstances(spec *planned.NodeGroup, g *group) {
 	case !spec.New() && spec.Desired <= spec.Freed.Count:
 		c.launches = append(c.launches, launch{Instances: planned.Instances{Count: spec.Desired, Types: types, Spot: spec.Freed.Spot}})
 	case types == nil || !spec.Knows("capacity_type"):
-		g.notChecked("vCPU quota", "its instance types are known only during the apply")
+		g.notChecked("vCPU quota", notKnownYet)
 	default:
 		c.launches = append(c.launches, launch{planned.Instances{Count: spec.Desired, Types: types, Spot: spec.CapacityType == "SPOT"}, g.subject})
 	}

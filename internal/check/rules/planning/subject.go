@@ -104,13 +104,16 @@ func (s subject) notChecked(topic, why string) {
 	s.Ledger = append(s.Ledger, Entry{Address: s.Address, Check: s.check, Topic: topic, Why: why})
 }
 
-// notShown is why a link is not followed.
-const notShown = "the plan does not show it, as with a local or a dynamic block"
+// Why something is not checked: a link is lost, or a value is unknown.
+const (
+	notShown    = "the plan does not show it, as with a local or a dynamic block"
+	notKnownYet = "it is known only during the apply"
+)
 
 // checkedArguments records the checks that need nothing but the resource's own arguments.
 func (s subject) checkedArguments() {
 	for _, argument := range s.Unknown {
-		s.notChecked(argument, "it is known only during the apply")
+		s.notChecked(argument, notKnownYet)
 	}
 	if len(s.Unknown) == 0 {
 		s.checked("arguments")

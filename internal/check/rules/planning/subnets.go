@@ -155,7 +155,8 @@ func (c *cluster) checkZones(s subject, argument string) {
 			s.has("zones", check.Get(c.Pass, input.Zones, input.None{}).Source)
 		}
 	}
-	if zones = model.Distinct(zones); len(zones) == 1 && zones[0] != "" && !c.Subnets.Lost {
+	zones = model.Distinct(zones)
+	if len(zones) == 1 && zones[0] != "" && c.Subnets.AllShown() {
 		zone := c.zoneOf(c.Subnets.Shown()[0])
 		s.refuse(codes.SubnetUnsuitable, fmt.Sprintf("%s has subnets only in %s", argument, cmp.Or(zone.Name, zone.ID)),
 			"add a subnet in a second Availability Zone.")
