@@ -32,7 +32,8 @@ func newPlanModule(t *testing.T, dir string, options lab.Options) planModule {
 	m.Dir = filepath.Join(root, dir)
 	subnets, err := json.Marshal(l.VPC.PrivateSubnets)
 	must(t, err)
-	m.Env = append(l.User.AWSEnv(), fmt.Sprintf("TF_VAR_subnet_ids=%s", subnets), "TF_VAR_vpc_id="+l.VPC.ID, "TF_VAR_role_arn="+l.ClusterRoleARN)
+	m.Env = append(l.User.AWSEnv(), fmt.Sprintf("TF_VAR_subnet_ids=%s", subnets), "TF_VAR_vpc_id="+l.VPC.ID,
+		"TF_VAR_role_arn="+l.ClusterRoleARN)
 	return planModule{m, l}
 }
 

@@ -27,7 +27,12 @@ const (
 
 func TestPlanForeseesThePartsThatFail(t *testing.T) {
 	t.Parallel()
-	const group, addon, entry, policy = "aws_eks_node_group.", "aws_eks_addon.", "aws_eks_access_entry.", "aws_eks_access_policy_association."
+	const (
+		group  = "aws_eks_node_group."
+		addon  = "aws_eks_addon."
+		entry  = "aws_eks_access_entry."
+		policy = "aws_eks_access_policy_association."
+	)
 	faults := map[string]planFault{
 		group + "arm_on_x86":     {invalidGroup, `set ami_type = "AL2023_ARM_64_STANDARD"`, "not a valid instance type"},
 		group + "al2":            {invalidGroup, `set ami_type = "AL2023_x86_64_STANDARD"`, "1.32 or earlier"},
@@ -212,15 +217,19 @@ func TestPlanFollowsLinksThroughModules(t *testing.T) {
 			m.Program = program
 			sound := m.judge(m.show())
 			hasExactly(t, sound, nil)
-			says(t, sound.Report, "launch template, instance types, role, subnets, routes, network ACLs, network plugin, vCPU quota of "+group)
+			says(t, sound.Report,
+				"launch template, instance types, role, subnets, routes, network ACLs, network plugin, vCPU quota of "+group)
 			neverSays(t, sound.Report, "Warning")
 
-			hasExactly(t, m.judge(m.show("before_compute=false", "nat=false", "dns_hostnames=false", `zones=["us-east-1e"]`)), map[string]planFault{
-				`module.eks.aws_eks_addon.this["vpc-cni"]`:       {code: "cni_missing", says: "before_compute = true"},
-				"module.eks.module.cluster.aws_eks_cluster.this": {code: badSubnet + " " + badSubnet, says: "us-east-1e"},
-				"module.network.aws_vpc.this":                    {code: "vpc_dns_disabled", says: "enable_dns_hostnames"},
-				group:                                            {code: "instance_type_unavailable " + badSubnet, says: "route 0.0.0.0/0 to a NAT gateway"},
-			})
+			hasExactly(t, m.judge(m.show("before_compute=false", "nat=false", "dns_hostnames=false", `zones=["us-east-1e"]`)),
+				map[string]planFault{
+					`module.eks.aws_eks_addon.this["vpc-cni"]`:       {code: "cni_missing", says: "before_compute = true"},
+					"module.eks.module.cluster.aws_eks_cluster.this": {code: badSubnet + " " + badSubnet, says: "us-east-1e"},
+					"module.network.aws_vpc.this":                    {code: "vpc_dns_disabled", says: "enable_dns_hostnames"},
+					group: {
+						code: "instance_type_unavailable " + badSubnet, says: "route 0.0.0.0/0 to a NAT gateway",
+					},
+				})
 
 			path := m.show("instance_type=hunter2.large", `values={"env": {"WARM_IP_TARGET": 424242}, "token": "hunter3"}`)
 			hasExactly(t, m.judge(path), map[string]planFault{
@@ -239,7 +248,8 @@ func TestPlanReadsTheAccount(t *testing.T) {
 	t.Parallel()
 	m := newPlanModule(t, "account", lab.Options{})
 	leftover := "old-" + strings.ToLower(rand.Text()[:8])
-	_, err := cloud.Logs().CreateLogGroup(t.Context(), &cloudwatchlogs.CreateLogGroupInput{LogGroupName: new("/aws/eks/" + leftover + "/cluster")})
+	_, err := cloud.Logs().CreateLogGroup(t.Context(),
+		&cloudwatchlogs.CreateLogGroupInput{LogGroupName: new("/aws/eks/" + leftover + "/cluster")})
 	must(t, err)
 	key, err := cloud.KMS().CreateKey(t.Context(), &kms.CreateKeyInput{})
 	must(t, err)

@@ -36,8 +36,10 @@ as sensitive is printed.`,
 	var ignore []string
 	flags, output := cmd.Flags(), outputFlag(cmd, "text", "json", "junit")
 	flags.BoolVar(&options.Offline, "offline", false, "make no call to AWS, and judge only what the plan shows")
-	flags.StringVar(&options.Config.AWS.Region, "region", "", "AWS `region`, where the plan does not show it (default: AWS_REGION, or the profile's)")
-	flags.StringVar(&options.Config.AWS.Profile, "profile", "", "`name` of the AWS profile (default: the provider block's, then AWS_PROFILE)")
+	flags.StringVar(&options.Config.AWS.Region, "region", "",
+		"AWS `region`, where the plan does not show it (default: AWS_REGION, or the profile's)")
+	flags.StringVar(&options.Config.AWS.Profile, "profile", "",
+		"`name` of the AWS profile (default: the provider block's, then AWS_PROFILE)")
 	// A slice flag would read the quotes in an address as CSV's.
 	flags.StringArrayVar(&ignore, "ignore", nil, "`findings` to make warnings of: code or code:address, with * and ?")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

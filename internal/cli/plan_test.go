@@ -25,7 +25,9 @@ func TestPlanTakesPlansAsPeopleSaveThem(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name, text := range map[string]string{"Windows PowerShell": utf16, "UTF-8 with a mark": "\ufeff" + windows, "blank lines": "\n" + plan} {
+	for name, text := range map[string]string{
+		"Windows PowerShell": utf16, "UTF-8 with a mark": "\ufeff" + windows, "blank lines": "\n" + plan,
+	} {
 		if got := run(t.Context(), "", "plan", "--offline", write(t, t.TempDir()+"/plan.json", text)); got != want {
 			t.Errorf("%s: %+v", name, got)
 		}
@@ -65,7 +67,8 @@ func TestPlanSaysWhatToDoWithOtherFiles(t *testing.T) {
 	for args, want := range map[string]string{
 		huge: "limit of 256 MiB", "": "give one plan", "nowhere.json": "nowhere.json", "- --ignore cni_mising": "--ignore",
 	} {
-		if got := run(t.Context(), "", append([]string{"plan"}, strings.Fields(args)...)...); got.status != exitUsage || !strings.Contains(got.stderr, want) {
+		if got := run(t.Context(), "", append([]string{"plan"}, strings.Fields(args)...)...); got.status != exitUsage ||
+			!strings.Contains(got.stderr, want) {
 			t.Errorf("plan %s: want %q, got %+v", args, want, got)
 		}
 	}

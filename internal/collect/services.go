@@ -47,7 +47,8 @@ func (c *awsClient) GetServiceQuota(ctx context.Context, service, code string) i
 	}
 	// Some quotas have no value for an account until it is raised.
 	usual, err := c.Quotas.Default(ctx, &servicequotas.GetAWSDefaultServiceQuotaInput{ServiceCode: &service, QuotaCode: &code})
-	return result(c, "servicequotas:GetAWSDefaultServiceQuota", usual, err, func(o *servicequotas.GetAWSDefaultServiceQuotaOutput) *float64 {
-		return valueOf(o.Quota)
-	})
+	return result(c, "servicequotas:GetAWSDefaultServiceQuota", usual, err,
+		func(o *servicequotas.GetAWSDefaultServiceQuotaOutput) *float64 {
+			return valueOf(o.Quota)
+		})
 }

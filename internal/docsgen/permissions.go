@@ -48,7 +48,8 @@ func permissionFiles() map[string]string {
 				"warning."),
 		"plan-policy.json":          policy(statement{Sid: "Read", Action: actionsOf(plan), Resource: "*"}),
 		"prerequisites-policy.json": policy(statement{Sid: "Read", Action: actionsOf(prerequisites), Resource: "*"}),
-		"apply-policy.json":         policy(append([]statement{{Sid: "Write", Action: actionsOf(apply), Resource: "*"}}, checkedByEKS...)...),
+		"apply-policy.json": policy(append([]statement{{Sid: "Write", Action: actionsOf(apply), Resource: "*"}},
+			checkedByEKS...)...),
 	}
 }
 

@@ -168,7 +168,9 @@ func TestFaultsAndTheirNearMisses(t *testing.T) {
 		}, "addon_config_invalid", ""},
 		{"a part of Auto Mode", func(p plan) { p.set(cluster, `{"compute_config": [{"enabled": true}]}`) },
 			"cluster_config_invalid", "only a part of Auto Mode"},
-		{"a public range for Services", func(p plan) { p.set(cluster, `{"kubernetes_network_config": [{"service_ipv4_cidr": "11.0.0.0/16"}]}`) },
+		{"a public range for Services", func(p plan) {
+			p.set(cluster, `{"kubernetes_network_config": [{"service_ipv4_cidr": "11.0.0.0/16"}]}`)
+		},
 			"cluster_config_invalid", "not a private range"},
 
 		{"no NAT", func(p plan) { p.remove(natRoutes) }, "subnet_unsuitable", "has no default route"},

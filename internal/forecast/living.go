@@ -92,8 +92,9 @@ func (j *judge) judgeUpgrade(ctx context.Context, source check.Source, c *planne
 			NeedsAction: f.NeedsAction,
 			Separate:    true,
 			Summary:     c.Address + ": version goes to " + c.Version + ". " + f.Summary,
-			Evidence:    append(slices.Clone(f.Evidence), "AWS may accept the upgrade of the control plane, which comes before the nodes'."),
-			Remedy:      f.Remedy,
+			Evidence: append(slices.Clone(f.Evidence),
+				"AWS may accept the upgrade of the control plane, which comes before the nodes'."),
+			Remedy: f.Remedy,
 		})
 	}
 	restate := check.Rule{AlsoWhen: check.Always, Run: func(p *check.Pass) {

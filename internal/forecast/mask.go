@@ -18,7 +18,8 @@ func newMask(secrets []string) mask {
 	for _, secret := range secrets {
 		if len(secret) <= longestName {
 			quoted := strconv.Quote(secret)
-			forms = append(forms, secret, quoted[1:len(quoted)-1], strings.ReplaceAll(secret, "'", `'\''`), secret[strings.LastIndex(secret, "/")+1:])
+			forms = append(forms, secret, quoted[1:len(quoted)-1], strings.ReplaceAll(secret, "'", `'\''`),
+				secret[strings.LastIndex(secret, "/")+1:])
 		}
 	}
 	forms = slices.DeleteFunc(forms, func(form string) bool { return form == "" })

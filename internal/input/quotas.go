@@ -48,7 +48,9 @@ var (
 		return count(c.DescribeVpcs(ctx, ""), func(vpc ec2types.Vpc) bool { return ownedBy(account, vpc.OwnerId) })
 	}, "ec2:DescribeVpcs")
 	InternetGatewayCount = prerequisite(func(ctx context.Context, c AWS, account string) Fact[int] {
-		return count(c.DescribeInternetGateways(ctx), func(gateway ec2types.InternetGateway) bool { return ownedBy(account, gateway.OwnerId) })
+		return count(c.DescribeInternetGateways(ctx), func(gateway ec2types.InternetGateway) bool {
+			return ownedBy(account, gateway.OwnerId)
+		})
 	}, "ec2:DescribeInternetGateways")
 	AddressCount = prerequisite(func(ctx context.Context, c AWS, _ string) Fact[int] {
 		return count(c.DescribeAddresses(ctx), func(address ec2types.Address) bool {

@@ -41,7 +41,8 @@ func templateSettingsOf(versions []ec2types.LaunchTemplateVersion) *TemplateSett
 	settings := &TemplateSettings{
 		Image:        aws.ToString(data.ImageId),
 		InstanceType: string(data.InstanceType),
-		Reserved:     data.CapacityReservationSpecification != nil && data.CapacityReservationSpecification.CapacityReservationTarget != nil,
+		Reserved: data.CapacityReservationSpecification != nil &&
+			data.CapacityReservationSpecification.CapacityReservationTarget != nil,
 	}
 	if data.IamInstanceProfile != nil {
 		settings.NamesProfile = firstOf(data.IamInstanceProfile.Arn, data.IamInstanceProfile.Name) != ""

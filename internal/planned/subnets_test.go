@@ -32,7 +32,9 @@ func TestBlameIsCertainOnlyIfEveryReadingHasAFault(t *testing.T) {
 		s := Subnets{Lost: random.IntN(3) == 0}
 		for i := range 1 + random.IntN(3) {
 			s.Choices = append(s.Choices,
-				SubnetChoice{IDs: some(), Partial: random.IntN(2) == 0, Indirect: random.IntN(3) == 0, NeverAlone: i > 0 && random.IntN(3) == 0})
+				SubnetChoice{
+					IDs: some(), Partial: random.IntN(2) == 0, Indirect: random.IntN(3) == 0, NeverAlone: i > 0 && random.IntN(3) == 0,
+				})
 		}
 		if s.Lost && random.IntN(2) == 0 {
 			s.Others = some()
@@ -41,7 +43,9 @@ func TestBlameIsCertainOnlyIfEveryReadingHasAFault(t *testing.T) {
 		faulty := func(id string) bool { return slices.Contains(bad, id) }
 		ids, certainty := s.Blame(faulty)
 		seen[certainty]++
-		if (certainty == Sound) == slices.ContainsFunc(s.Shown(), faulty) || slices.ContainsFunc(ids, func(id string) bool { return !faulty(id) }) {
+		if (certainty == Sound) == slices.ContainsFunc(s.Shown(), faulty) || slices.ContainsFunc(ids, func(id string) bool {
+			return !faulty(id)
+		}) {
 			t.Fatalf("%+v with the faulty %v: %v, %v", s, bad, ids, certainty)
 		}
 		for range 20 {

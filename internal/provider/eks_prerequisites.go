@@ -32,10 +32,19 @@ func (d *eksPrerequisitesDataSource) Metadata(_ context.Context, req datasource.
 
 func (d *eksPrerequisitesDataSource) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datasource.SchemaResponse) {
 	subnets := func(description string) schema.Attribute {
-		return schema.SetAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: description, Validators: subnetValidators}
+		return schema.SetAttribute{
+			Optional:            true,
+			ElementType:         types.StringType,
+			MarkdownDescription: description,
+			Validators:          subnetValidators,
+		}
 	}
 	size := func(description string) schema.Attribute {
-		return schema.Int64Attribute{Optional: true, MarkdownDescription: description, Validators: []validator.Int64{int64validator.AtLeast(0)}}
+		return schema.Int64Attribute{
+			Optional:            true,
+			MarkdownDescription: description,
+			Validators:          []validator.Int64{int64validator.AtLeast(0)},
+		}
 	}
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "Checks that EKS would accept a cluster, its managed node groups and its add-ons, and that their nodes " +

@@ -7,7 +7,8 @@ import (
 	"testing"
 )
 
-// planWith has subnets by count and by for_each, one in a module behind a local, and a user with two instances whose argument refers to these.
+// planWith has subnets by count and by for_each, one in a module behind a local, and a user with two instances whose argument
+// refers to these.
 func planWith(t *testing.T, forEach string, references ...string) *Plan {
 	t.Helper()
 	var changes []string
@@ -25,11 +26,13 @@ func planWith(t *testing.T, forEach string, references ...string) *Plan {
 		"configuration": {"root_module": {
 			"resources": [
 				{"address": "aws_subnet.a"}, {"address": "aws_subnet.b"},
-				{"address": "aws_route.r", "expressions": {"subnet": {"references": ["aws_subnet.a[2].id", "aws_subnet.a[2]", "aws_subnet.a"]}}},
+				{"address": "aws_route.r",
+					"expressions": {"subnet": {"references": ["aws_subnet.a[2].id", "aws_subnet.a[2]", "aws_subnet.a"]}}},
 				{"address": "aws_user.u", "for_each_expression": {"references": [%q]}, "expressions": {"subnet": {"references": %s}}}],
 			"module_calls": {"m": {"expressions": {"in": {"references": ["aws_subnet.a"]}}, "module": {
 				"resources": [{"address": "aws_subnet.c"}],
-				"outputs": {"passed": {"expression": {"references": ["var.in"]}}, "hidden": {"expression": {"references": ["local.id"]}}}}}}}}}`,
+				"outputs": {"passed": {"expression": {"references": ["var.in"]}},
+					"hidden": {"expression": {"references": ["local.id"]}}}}}}}}}`,
 		strings.Join(changes, ","), forEach, listed)))
 	if err != nil {
 		t.Fatal(err)
@@ -62,7 +65,10 @@ func TestLinks(t *testing.T) {
 		want                string
 	}{
 		{references: "aws_subnet.a", want: "a[0] a[1] a[2]"},
-		{references: `aws_subnet.a[1].id aws_subnet.a[1] aws_subnet.a aws_subnet.b["x"].id aws_subnet.b["x"] aws_subnet.b`, want: `a[1] b["x"]`},
+		{
+			references: `aws_subnet.a[1].id aws_subnet.a[1] aws_subnet.a aws_subnet.b["x"].id aws_subnet.b["x"] aws_subnet.b`,
+			want:       `a[1] b["x"]`,
+		},
 		{references: "aws_subnet.b each.key", want: `b["y"]`},
 		{references: "aws_subnet.a count.index", instance: 1, want: "a[1]"},
 		{references: "aws_subnet.a each.key", want: "a[0] a[1] a[2]?"},

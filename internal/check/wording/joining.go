@@ -21,7 +21,8 @@ func NodeEgressProblem(account facts.Account, fault facts.JoinFault) Problem {
 	if fault.Unconfirmed {
 		verdict = "may be no"
 	}
-	problem.Evidence = slices.Insert(problem.Evidence, 0, fmt.Sprintf("There %s way out for nodes in subnet %s.", verdict, List(fault.Subnets)))
+	problem.Evidence = slices.Insert(problem.Evidence, 0,
+		fmt.Sprintf("There %s way out for nodes in subnet %s.", verdict, List(fault.Subnets)))
 	return problem
 }
 

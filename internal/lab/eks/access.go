@@ -65,7 +65,9 @@ func (s *Server) Authenticate(token string) (authenticationv1.UserInfo, error) {
 		return authenticationv1.UserInfo{}, errors.New("no access entry for " + id.Principal)
 	}
 	groups := entry.Groups
-	if slices.ContainsFunc(entry.associated, func(p AccessPolicy) bool { return p.ARN == accessPolicyPrefix+"AmazonEKSClusterAdminPolicy" }) {
+	if slices.ContainsFunc(entry.associated, func(p AccessPolicy) bool {
+		return p.ARN == accessPolicyPrefix+"AmazonEKSClusterAdminPolicy"
+	}) {
 		groups = append(slices.Clone(groups), AdminGroup)
 	}
 	return authenticationv1.UserInfo{Username: cmp.Or(entry.Username, id.ARN), Groups: groups}, nil

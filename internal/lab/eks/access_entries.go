@@ -80,7 +80,8 @@ func (s *Server) createEntry(r request, _ *AccessEntry) (object, error) {
 	case reservedName.MatchString(e.Username):
 		return nil, invalidParameter("The username must not begin with %s", reservedName.FindString(e.Username))
 	case strings.Contains(e.Principal, ":role/aws-service-role/"):
-		return nil, invalidParameter("The caller is not allowed to modify access entries with a principalArn value of a Service Linked Role")
+		return nil,
+			invalidParameter("The caller is not allowed to modify access entries with a principalArn value of a Service Linked Role")
 	case ofNodes && (!strings.Contains(e.Principal, ":role/") || ofOtherAccount(e.Principal)):
 		return nil, invalidParameter("AccessEntry principalArn must be an IAM role of the cluster's account when using type %s", e.Type)
 	case ofNodes && (len(e.Groups) > 0 || e.Username != ""):
@@ -103,7 +104,8 @@ func associatePolicy(r request, e *AccessEntry) (object, error) {
 	case e.Type != "STANDARD" && e.Type != "EC2":
 		return nil, invalidParameter(`This operation can only be performed on Access Entries with a type of "STANDARD"`)
 	case (policy.Scope.Type == "namespace") != (len(policy.Scope.Namespaces) > 0):
-		return nil, invalidParameter("An access scope of type %s does not go with the namespaces %v", policy.Scope.Type, policy.Scope.Namespaces)
+		return nil,
+			invalidParameter("An access scope of type %s does not go with the namespaces %v", policy.Scope.Type, policy.Scope.Namespaces)
 	}
 	e.associated = append(e.associated, policy)
 	return object{"associatedAccessPolicy": policy, "principalArn": e.Principal}, nil

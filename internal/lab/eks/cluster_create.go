@@ -102,7 +102,8 @@ func (in *clusterRequest) validate() error {
 	case !in.ResourcesVpcConfig.PublicAccess && !in.ResourcesVpcConfig.PrivateAccess:
 		return invalidParameter("Private and public endpoint access cannot be false")
 	case auto != balancing || auto != in.StorageConfig.BlockStorage.Enabled:
-		return invalidParameter("For EKS Auto Mode, please ensure that all required configs are all either fully enabled or fully disabled.")
+		return invalidParameter(
+			"For EKS Auto Mode, please ensure that all required configs are all either fully enabled or fully disabled.")
 	case auto && in.AccessConfig.AuthenticationMode == "CONFIG_MAP":
 		return invalidParameter("When EKS Auto Mode is enabled, you must use an EKS access config authentication mode of " +
 			"API_AND_CONFIG_MAP or API")

@@ -180,7 +180,9 @@ func (l *launch) zoneIssue(ctx context.Context) (Issue, error) {
 	}
 	for _, subnet := range l.subnets {
 		zone := *subnet.AvailabilityZone
-		if !slices.ContainsFunc(offerings.InstanceTypeOfferings, func(o ec2types.InstanceTypeOffering) bool { return *o.Location == zone }) {
+		if !slices.ContainsFunc(offerings.InstanceTypeOfferings, func(o ec2types.InstanceTypeOffering) bool {
+			return *o.Location == zone
+		}) {
 			return launchFailure("Your requested instance type (%s) is not supported in your requested Availability Zone (%s).",
 				names[0], zone), nil
 		}
@@ -207,7 +209,9 @@ func (l *launch) networkIssue(ctx context.Context) (Issue, error) {
 		}
 	}
 	if free < l.group.Scaling.Desired {
-		return Issue{Code: "InsufficientFreeAddresses", Message: "One or more of the subnets do not have enough available IP addresses."}, nil
+		return Issue{
+			Code: "InsufficientFreeAddresses", Message: "One or more of the subnets do not have enough available IP addresses.",
+		}, nil
 	}
 	dns, err := cloud.EC2().DescribeVpcAttribute(ctx,
 		&ec2.DescribeVpcAttributeInput{VpcId: &vpc, Attribute: ec2types.VpcAttributeNameEnableDnsHostnames})

@@ -176,7 +176,9 @@ func (d *describer) doubtRoles(r *tfplan.Resource, holder tfplan.Value) {
 	}
 	for _, candidate := range candidates {
 		role := d.role(d.roleARN(candidate))
-		if !slices.ContainsFunc(role.Attached, func(arn string) bool { return planned.IsPlaceholder(arn) && !d.changes.Policies[arn].OK() }) {
+		if !slices.ContainsFunc(role.Attached, func(arn string) bool {
+			return planned.IsPlaceholder(arn) && !d.changes.Policies[arn].OK()
+		}) {
 			role.Attached = append(role.Attached, d.unseenPolicy(r))
 		}
 	}

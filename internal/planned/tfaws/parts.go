@@ -112,7 +112,10 @@ func selectorsOf(list tfplan.Value) []model.Selector {
 	var selectors []model.Selector
 	for _, selector := range list.Elements() {
 		if !selector.Unknown() {
-			selectors = append(selectors, model.Selector{Namespace: selector.Get("namespace").String(), Labels: selector.Get("labels").Map()})
+			selectors = append(selectors, model.Selector{
+				Namespace: selector.Get("namespace").String(),
+				Labels:    selector.Get("labels").Map(),
+			})
 		}
 	}
 	return selectors

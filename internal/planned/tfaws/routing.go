@@ -25,7 +25,9 @@ func (d *describer) addRouting() {
 }
 
 func changesOnlyTags(r *tfplan.Resource) bool {
-	return r.Action == tfplan.Update && !slices.ContainsFunc(r.Changed(), func(name string) bool { return !strings.HasPrefix(name, "tags") })
+	return r.Action == tfplan.Update && !slices.ContainsFunc(r.Changed(), func(name string) bool {
+		return !strings.HasPrefix(name, "tags")
+	})
 }
 
 func (d *describer) hideRoutes(r *tfplan.Resource) {

@@ -78,7 +78,9 @@ func (d *describer) addInstaller(r *tfplan.Resource, s *planned.Surroundings) {
 		s.OtherCNIs = append(s.OtherCNIs, d.stepOf(r))
 	case slices.ContainsFunc(names, func(name string) bool { return catalog.HasWords(name, "karpenter") }):
 		s.OtherCompute = cmp.Or(s.OtherCompute, r.Address)
-	case r.Type == "preflight_coredns", isScript && slices.ContainsFunc(names, func(name string) bool { return strings.Contains(name, "dns") }):
+	case r.Type == "preflight_coredns", isScript && slices.ContainsFunc(names, func(name string) bool {
+		return strings.Contains(name, "dns")
+	}):
 		s.DNSRestarts = append(s.DNSRestarts, d.stepOf(r))
 	case r.Type == "helm_release" && r.New() && readsMetadata(r):
 		s.MetadataReaders = append(s.MetadataReaders, resourceOf(r))

@@ -22,7 +22,8 @@ func joinProblem(p *check.Pass, fault facts.JoinFault) wording.Problem {
 	case facts.SubnetWithoutIPv6:
 		return wording.NoIPv6Range(fault.Subnets[0])
 	case facts.VPCWithoutDNS:
-		return wording.ProblemOf(wording.VPCDNSRemedy(fault.DNS), fmt.Sprintf("VPC %s has DNS turned off, and nodes need it to join.", p.EKS().VPC))
+		return wording.ProblemOf(wording.VPCDNSRemedy(fault.DNS),
+			fmt.Sprintf("VPC %s has DNS turned off, and nodes need it to join.", p.EKS().VPC))
 	case facts.ControlPlaneFirewalled:
 		return firewallProblem(p, fault)
 	}

@@ -39,7 +39,8 @@ func roleProblem(p *check.Pass, fault facts.JoinFault) wording.Problem {
 		return autoModeMappingProblem(p, fault)
 	}
 	if fault.Kind == facts.WrongEntryType {
-		return wording.ProblemOf(`replace the entry with one of type = "EC2_LINUX" (EC2_WINDOWS for Windows): an entry's type cannot be changed.`,
+		return wording.ProblemOf(
+			`replace the entry with one of type = "EC2_LINUX" (EC2_WINDOWS for Windows): an entry's type cannot be changed.`,
 			fmt.Sprintf("The role's access entry is of type %s, which lets no node join.", fault.EntryType))
 	}
 	return unmappedRoleProblem(p, fault)
@@ -79,7 +80,8 @@ func autoModeMappingProblem(p *check.Pass, fault facts.JoinFault) wording.Proble
 			"since its type cannot be changed, and make it anew: "+create,
 			fmt.Sprintf("The role's access entry is of type %s, and Auto Mode's nodes need %s.", fault.EntryType, facts.AutoModeEntryType))
 	}
-	return wording.ProblemOf("give it one: "+create, "The role has no access entry. EKS makes one only for the role of Auto Mode's built-in pools.")
+	return wording.ProblemOf("give it one: "+create,
+		"The role has no access entry. EKS makes one only for the role of Auto Mode's built-in pools.")
 }
 
 func createEntry(p *check.Pass, role facts.NodeRole, entryType string) string {

@@ -50,7 +50,8 @@ func (s subject) checkEntryArguments(entry *planned.AccessEntry) {
 	case strings.Contains(entry.Principal, ":assumed-role/"):
 		invalid(principal+", a session", "name its role: issuer_arn of the data source aws_iam_session_context.")
 	case forNodes && !strings.Contains(entry.Principal, ":role/"):
-		invalid(fmt.Sprintf("%s, and an entry of type %s takes only a role", principal, entry.EntryType), `name the nodes' role, or set type = "STANDARD".`)
+		invalid(fmt.Sprintf("%s, and an entry of type %s takes only a role", principal, entry.EntryType),
+			`name the nodes' role, or set type = "STANDARD".`)
 	case forNodes && s.ofOtherAccount(entry.Principal):
 		invalid(fmt.Sprintf("%s, and an entry of type %s takes no role of another account", principal, entry.EntryType),
 			fmt.Sprintf("name a role of account %s.", s.Plan.Location.Account))
@@ -76,7 +77,9 @@ func (s subject) checkEntryArguments(entry *planned.AccessEntry) {
 
 // entryOf returns the first entry that a principal has after the apply, or nil.
 func (c *cluster) entryOf(principal string) *planned.AccessEntry {
-	i := slices.IndexFunc(c.AccessEntries, func(e *planned.AccessEntry) bool { return principal != "" && e.Principal == principal && e.Exists() })
+	i := slices.IndexFunc(c.AccessEntries, func(e *planned.AccessEntry) bool {
+		return principal != "" && e.Principal == principal && e.Exists()
+	})
 	if i < 0 {
 		return nil
 	}
@@ -110,7 +113,8 @@ func (c *cluster) checkEntryIsFree(s subject, entry *planned.AccessEntry) {
 	case !c.New() && !isFreed && c.Name != "" && !c.Sends("access_config"):
 		principals := check.Get(c.Pass, input.AccessPrincipals, c.Name)
 		if s.checks("principal", principals.Source) && slices.Contains(principals.Value, entry.Principal) {
-			taken("which has an entry already", fmt.Sprintf(`import it with an import block, whose id is "%s:%s".`, c.Name, entry.Principal))
+			taken("which has an entry already",
+				fmt.Sprintf(`import it with an import block, whose id is "%s:%s".`, c.Name, entry.Principal))
 		}
 	}
 }
@@ -138,7 +142,8 @@ func (c *cluster) checkAccessPolicy(policy *planned.AccessPolicy) {
 		invalid(fmt.Sprintf("policy_arn is %s, which is not an access policy of EKS", policy.PolicyARN),
 			fmt.Sprintf("name one such as %sAmazonEKSViewPolicy. IAM's policies do not apply here.", prefix))
 	case c.Plan.Location.Caller != "" && parsed.Partition != c.partition():
-		invalid("policy_arn is of the partition "+parsed.Partition, fmt.Sprintf(`set policy_arn = "%s%s".`, prefix, model.RoleName(parsed.Resource)))
+		invalid("policy_arn is of the partition "+parsed.Partition,
+			fmt.Sprintf(`set policy_arn = "%s%s".`, prefix, model.RoleName(parsed.Resource)))
 	}
 	switch {
 	case !policy.Knows("access_scope"):

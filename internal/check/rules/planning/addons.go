@@ -119,7 +119,8 @@ func (s subject) checkAddonValues(addon *planned.Addon, version input.Fact[strin
 	const topic = "configuration_values"
 	values, err := addonvalues.Parse(addon.Values)
 	if err != nil {
-		s.refuse(codes.AddonConfigInvalid, "configuration_values is neither JSON nor YAML of an object", "write it with jsonencode or yamlencode.")
+		s.refuse(codes.AddonConfigInvalid, "configuration_values is neither JSON nor YAML of an object",
+			"write it with jsonencode or yamlencode.")
 		return
 	}
 	if !s.has(topic, version.Source) {
@@ -166,7 +167,8 @@ func describeViolation(v addonvalues.Violation, sensitive bool) (problem, remedy
 	case v.Kind == addonvalues.WrongType && v.Want == "string" && v.Got != "null":
 		return fmt.Sprintf("%s is of type %s, and must be a string.", path, v.Got), "put the value of " + path + " in quotes"
 	case v.Kind == addonvalues.WrongType:
-		return fmt.Sprintf("%s is of type %s, and must be of type %s.", path, v.Got, v.Want), fmt.Sprintf("make %s of type %s", path, v.Want)
+		return fmt.Sprintf("%s is of type %s, and must be of type %s.", path, v.Got, v.Want),
+			fmt.Sprintf("make %s of type %s", path, v.Want)
 	case v.Kind == addonvalues.NotAllowed:
 		return path + " has a value that the schema does not list.", fmt.Sprintf("set %s to one of %s", path, v.Want)
 	case v.Kind == addonvalues.MissingKey:

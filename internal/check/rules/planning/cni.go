@@ -30,7 +30,9 @@ func (c *cluster) checkCNI() {
 	waitsForNodes := func(step planned.Step) bool {
 		return slices.ContainsFunc(groups, func(g *planned.NodeGroup) bool { return step.WaitsFor(g.Resource) })
 	}
-	hadNodes := slices.ContainsFunc(c.NodeGroups, func(g *planned.NodeGroup) bool { return g.Action == planned.Keep || g.Action == planned.Update })
+	hadNodes := slices.ContainsFunc(c.NodeGroups, func(g *planned.NodeGroup) bool {
+		return g.Action == planned.Keep || g.Action == planned.Update
+	})
 	switch {
 	case !c.Knows("bootstrap_self_managed_addons"):
 		s.notChecked(topic, "bootstrap_self_managed_addons is known only during the apply")
@@ -82,7 +84,9 @@ func isOtherCNI(addon *planned.Addon) bool {
 
 // awaitsOtherCNI reports whether a group has the taint that a network plugin removes, as Cilium's is.
 func awaitsOtherCNI(g *planned.NodeGroup) bool {
-	return slices.ContainsFunc(g.TaintKeys, func(key string) bool { return catalog.ComponentNamed("DaemonSet", key).Has(catalog.NetworkPlugin) })
+	return slices.ContainsFunc(g.TaintKeys, func(key string) bool {
+		return catalog.ComponentNamed("DaemonSet", key).Has(catalog.NetworkPlugin)
+	})
 }
 
 func (c *cluster) checkOtherCNI(s subject, waitsForNodes func(planned.Step) bool) {

@@ -22,7 +22,8 @@ var needsCompute = []string{
 
 // checkCompute reports pods of a new cluster that would have nowhere to run when the apply waits for them.
 func (c *cluster) checkCompute() {
-	mayHaveNodes := c.AutoMode.Compute || c.OtherCompute != "" || len(c.RemoteNodes) > 0 || slices.ContainsFunc(c.Profiles, runsKarpenter) ||
+	mayHaveNodes := c.AutoMode.Compute || c.OtherCompute != "" || len(c.RemoteNodes) > 0 ||
+		slices.ContainsFunc(c.Profiles, runsKarpenter) ||
 		slices.ContainsFunc(c.NodeGroups, func(g *planned.NodeGroup) bool { return !g.Knows("scaling_config") })
 	if !c.New() || c.Outline || mayHaveNodes {
 		return

@@ -60,7 +60,8 @@ func (s subject) checkSelectors(profile *planned.Profile) {
 	}
 	for _, selector := range profile.Selectors {
 		if len(validation.IsDNS1123Label(wildcards.Replace(selector.Namespace))) > 0 {
-			s.refuse(codes.FargateProfileInvalid, fmt.Sprintf("selector has the namespace %s, which is not the name of one", selector.Namespace),
+			s.refuse(codes.FargateProfileInvalid,
+				fmt.Sprintf("selector has the namespace %s, which is not the name of one", selector.Namespace),
 				"use lower-case letters, digits and hyphens, with * and ? as wildcards.")
 		}
 		if len(selector.Labels) > maxSelectors {

@@ -52,7 +52,8 @@ func (g *group) checkInstanceTypes() {
 	}
 	missing := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return found.Value[name].VCPUs > 0 })
 	if len(missing) > 0 {
-		g.refuse(codes.InstanceTypeUnavailable, fmt.Sprintf("instance_types has %s, which the region does not offer", wording.List(missing)),
+		g.refuse(codes.InstanceTypeUnavailable,
+			fmt.Sprintf("instance_types has %s, which the region does not offer", wording.List(missing)),
 			"correct the name, or choose one that aws ec2 describe-instance-types lists.")
 		return
 	}
@@ -89,7 +90,9 @@ func (g *group) checkArchitecture(names []string, types map[string]input.Instanc
 	case !g.Knows("ami_type"), amiType == customAMIType, g.template == nil && g.spec.AMIType == "":
 		return
 	}
-	misfits := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(types[name].Architectures, architecture) })
+	misfits := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		return slices.Contains(types[name].Architectures, architecture)
+	})
 	if architecture == "" || len(misfits) == 0 {
 		return
 	}
@@ -117,8 +120,9 @@ func (g *group) checkOfferings(names, offered []string) {
 			remedy = fmt.Sprintf("keep subnet_ids to %s, or %s", strings.Join(offered, ", "), remedy)
 		}
 		return fault{
-			code:     codes.InstanceTypeUnavailable,
-			summary:  fmt.Sprintf("instance_types has %s, which is not offered in %s", wording.List(names), wording.List(model.Distinct(zones))),
+			code: codes.InstanceTypeUnavailable,
+			summary: fmt.Sprintf("instance_types has %s, which is not offered in %s", wording.List(names),
+				wording.List(model.Distinct(zones))),
 			evidence: []string{fmt.Sprintf("There subnet_ids has %s.", wording.List(ids))},
 			remedy:   remedy,
 		}

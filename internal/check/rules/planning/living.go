@@ -80,7 +80,8 @@ func (s subject) checkEndingProfile(c *planned.Cluster, profile *planned.Profile
 	case profile.Action == planned.Delete && c.Removals:
 		f.doubt = "the apply also deletes Kubernetes objects or releases, which may be theirs."
 	default:
-		f.evidence = append(f.evidence, "No profile selects their successors as they are made, and the cluster has no nodes, so those stay Pending.")
+		f.evidence = append(f.evidence,
+			"No profile selects their successors as they are made, and the cluster has no nodes, so those stay Pending.")
 	}
 	s.report(f)
 }

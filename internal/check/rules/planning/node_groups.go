@@ -92,7 +92,8 @@ func (g *group) checkName() {
 			break
 		}
 		if other.Name == g.spec.Name && other.Name != "" && other.Exists() {
-			g.refuse(codes.NameTaken, fmt.Sprintf("node_group_name is %s, as is that of %s", name, other.Address), "give each its own name.")
+			g.refuse(codes.NameTaken, fmt.Sprintf("node_group_name is %s, as is that of %s", name, other.Address),
+				"give each its own name.")
 			return
 		}
 	}
@@ -167,7 +168,8 @@ func (g *group) checkVersion() {
 	}
 	successor := al2Successors[g.spec.AMIType]
 	if minor := cmp.Or(own, server); successor != "" && minor > lastMinorWithAL2 {
-		g.invalid(fmt.Sprintf("ami_type is %s, which ends at Kubernetes 1.%d, and the group is of 1.%d", g.spec.AMIType, lastMinorWithAL2, minor),
+		g.invalid(fmt.Sprintf("ami_type is %s, which ends at Kubernetes 1.%d, and the group is of 1.%d", g.spec.AMIType, lastMinorWithAL2,
+			minor),
 			fmt.Sprintf(`set ami_type = "%s". Its user data is a NodeConfig, not bootstrap.sh.`, successor))
 	}
 }

@@ -146,8 +146,9 @@ func (g *group) checkRoutes(s subject) {
 		}
 		routing, _ := g.routing(account, ids[0])
 		return fault{
-			code:     codes.SubnetUnsuitable,
-			summary:  fmt.Sprintf("subnet_ids has %s, where instances get no public address though the subnet is public", wording.List(ids)),
+			code: codes.SubnetUnsuitable,
+			summary: fmt.Sprintf("subnet_ids has %s, where instances get no public address though the subnet is public",
+				wording.List(ids)),
 			evidence: []string{wording.RouteTable(routing) + " sends the default route to an internet gateway."},
 			remedy:   "use private subnets with a NAT gateway, or set map_public_ip_on_launch = true on these.",
 		}
@@ -195,11 +196,12 @@ func (g *group) checkCredentialEndpoints(s subject) {
 		}
 		s.blameRoutes(g.spec.Subnets, lacks, func(ids []string) fault {
 			return fault{
-				code:    codes.SubnetUnsuitable,
-				stage:   unnoticed,
-				summary: fmt.Sprintf("subnet_ids has %s, from which pods cannot reach %s for their credentials", wording.List(ids), service),
-				doubt:   "those pods may run elsewhere, or use a proxy.",
-				remedy:  fmt.Sprintf("add a VPC endpoint for %s, with private DNS.", service),
+				code:  codes.SubnetUnsuitable,
+				stage: unnoticed,
+				summary: fmt.Sprintf("subnet_ids has %s, from which pods cannot reach %s for their credentials", wording.List(ids),
+					service),
+				doubt:  "those pods may run elsewhere, or use a proxy.",
+				remedy: fmt.Sprintf("add a VPC endpoint for %s, with private DNS.", service),
 			}
 		})
 	}

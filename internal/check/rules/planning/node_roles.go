@@ -86,7 +86,8 @@ func (g *group) checkCNIPolicy(permissions input.Fact[[]input.Statement]) {
 	c := g.cluster
 	addon := c.addon(cniAddon)
 	forCNI := func(identity *planned.PodIdentity) bool { return identity.ServiceAccount == "aws-node" }
-	usesNodeRole := c.New() && !c.Outline && c.Partial == "" && len(c.OtherCNIs) == 0 && !c.CNIHasOwnRole && !slices.ContainsFunc(c.PodIdentities, forCNI)
+	usesNodeRole := c.New() && !c.Outline && c.Partial == "" && len(c.OtherCNIs) == 0 && !c.CNIHasOwnRole &&
+		!slices.ContainsFunc(c.PodIdentities, forCNI)
 	if !usesNodeRole || (addon == nil && c.WithoutDefaultAddons) || (addon != nil && addon.HasRole) {
 		return
 	}

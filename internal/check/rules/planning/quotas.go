@@ -36,7 +36,9 @@ func (c *cluster) countInstances(spec *planned.NodeGroup, g *group) {
 	case types == nil || !spec.Knows("capacity_type"):
 		g.notChecked("vCPU quota", notKnownYet)
 	default:
-		c.launches = append(c.launches, launch{planned.Instances{Count: spec.Desired, Types: types, Spot: spec.CapacityType == "SPOT"}, g.subject})
+		c.launches = append(c.launches, launch{
+			planned.Instances{Count: spec.Desired, Types: types, Spot: spec.CapacityType == "SPOT"}, g.subject,
+		})
 	}
 }
 

@@ -59,14 +59,17 @@ func (s subject) checkDHCPOptions(vpc string, at stage) {
 	if !s.checks("DHCP options", keys.Source) {
 		return
 	}
-	lacks := slices.DeleteFunc([]string{"domain-name", "domain-name-servers"}, func(key string) bool { return slices.Contains(keys.Value, key) })
+	lacks := slices.DeleteFunc([]string{"domain-name", "domain-name-servers"}, func(key string) bool {
+		return slices.Contains(keys.Value, key)
+	})
 	if len(lacks) > 0 {
 		s.report(fault{
-			code:    codes.SubnetUnsuitable,
-			stage:   at,
-			summary: fmt.Sprintf("the DHCP options of %s have no %s, without which a node may not find its own name", vpc, wording.List(lacks)),
-			doubt:   "it depends on the node's image.",
-			remedy:  `give the options domain_name_servers = ["AmazonProvidedDNS"], and the region's domain_name, such as ec2.internal.`,
+			code:  codes.SubnetUnsuitable,
+			stage: at,
+			summary: fmt.Sprintf("the DHCP options of %s have no %s, without which a node may not find its own name", vpc,
+				wording.List(lacks)),
+			doubt:  "it depends on the node's image.",
+			remedy: `give the options domain_name_servers = ["AmazonProvidedDNS"], and the region's domain_name, such as ec2.internal.`,
 		})
 	}
 }

@@ -53,7 +53,10 @@ func plans(ctx context.Context) (figures []figure, err error) {
 	}
 	online, err := measure(ctx, 3, "env", append(l.User.AWSEnv(), lab.Binary(), "plan", path)...)
 	return []figure{
-		{fmt.Sprintf("plan --offline, %d resources", count), offline.String(), seconds(show), ratio(offline.seconds / show), "1 s", offline.seconds < 1},
+		{
+			fmt.Sprintf("plan --offline, %d resources", count), offline.String(), seconds(show), ratio(offline.seconds / show), "1 s",
+			offline.seconds < 1,
+		},
 		{"  with the lab's AWS", online.String(), seconds(show), ratio(online.seconds / show), "5 s", online.seconds < 5},
 	}, err
 }
