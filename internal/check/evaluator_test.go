@@ -40,7 +40,8 @@ func TestAChangeCostsTheSameAmongTenTimesThePods(t *testing.T) {
 }
 
 func TestThePurePackagesImportNoClient(t *testing.T) {
-	imports, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "./...", "../input", "../model/...", "../snapshot").Output()
+	imports, err := exec.CommandContext(t.Context(), "go", "list", "-deps",
+		"./...", "../input", "../model/...", "../planned/...", "../snapshot", "../tfplan").Output()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -138,7 +138,7 @@ func (id Identity) AWSArguments() string {
 
     logs          = %[4]q
     servicequotas = %[4]q
-}
+  }
 `, cloud.Region, id.AWS.AccessKey, id.AWS.SecretKey, id.lab.AWS.URL)
 }
 

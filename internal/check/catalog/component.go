@@ -68,9 +68,10 @@ type Component struct {
 
 	// Addon is the EKS add-on that installs it, in Namespace.
 	Addon     string `yaml:"addon"`
-	Namespace string `yaml:"namespace"` // Driver is the CSI driver that it implements, and Replaces the built-in provisioner whose work that does.
-	Driver    string `yaml:"driver"`
-	Replaces  string `yaml:"replaces"`
+	Namespace string `yaml:"namespace"`
+	// Driver is the CSI driver that it implements, and Replaces the built-in provisioner whose work that does.
+	Driver   string `yaml:"driver"`
+	Replaces string `yaml:"replaces"`
 
 	// Sample is a real name that matches, and CounterSample a similar one that must not.
 	Sample        string `yaml:"sample"`

@@ -94,7 +94,7 @@ func declaration(role facts.NodeRole) string {
 
 func nodePolicies(role facts.NodeRole) string {
 	if role.AutoMode {
-		return "AmazonEKSWorkerNodeMinimalPolicy and AmazonEC2ContainerRegistryPullOnly"
+		return "AmazonEKSWorkerNodeMinimalPolicy and " + model.PullPolicy
 	}
-	return "AmazonEKSWorkerNodePolicy and AmazonEC2ContainerRegistryPullOnly"
+	return model.NodePolicy + " and " + model.PullPolicy
 }

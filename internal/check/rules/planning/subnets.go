@@ -117,7 +117,7 @@ func (c *cluster) checkControlPlaneSubnets(s subject) {
 		return
 	}
 	vpc := c.account.EKS().VPC
-	if shown := c.Subnets.Shown(); vpc == "" && len(c.Subnets.Choices) == 1 {
+	if shown := c.Subnets.Shown(); vpc == "" && len(c.Subnets.Choices) == 1 && len(shown) > 0 {
 		vpc = cmp.Or(c.subnet(shown[0]), &input.Subnet{}).VPC
 	}
 	if !s.checkPlacement(argument, c.Subnets, vpc) || c.OnOutpost {

@@ -13,7 +13,13 @@ import (
 )
 
 // Each copy of the module makes 28 resources: a VPC with its subnets and routes, three roles, a cluster, a node group and two add-ons.
-const planCopies = 72
+const planOfCopies = `
+module "copy" {
+  source        = "./linked"
+  count         = 72
+  instance_type = "${element(["m5", "c5", "r5", "m6i"], count.index)}.${element(["large", "xlarge", "2xlarge"], count.index)}"
+}
+`
 
 func plans(ctx context.Context) (figures []figure, err error) {
 	l, err := lab.New(ctx, lab.Options{EKS: true, NoDNS: true, Uncreated: true})
@@ -29,7 +35,7 @@ func plans(ctx context.Context) (figures []figure, err error) {
 		return nil, err
 	}
 	w := &lab.Workdir{Dir: dir, Env: l.User.AWSEnv()}
-	if err := w.Write("main.tf", fmt.Sprintf("module \"copy\" {\n  source = \"./linked\"\n  count  = %d\n}\n", planCopies)); err != nil {
+	if err := w.Write("main.tf", planOfCopies); err != nil {
 		return nil, err
 	}
 	if _, _, err := w.Plan(ctx, "-out=plan"); err != nil {
@@ -51,12 +57,18 @@ func plans(ctx context.Context) (figures []figure, err error) {
 	if err != nil {
 		return nil, err
 	}
-	online, err := measure(ctx, 3, "env", append(l.User.AWSEnv(), lab.Binary(), "plan", path)...)
+	const runs = 3
+	earlierCalls := len(l.AWS.Calls())
+	online, err := measure(ctx, runs, "env", append(l.User.AWSEnv(), lab.Binary(), "plan", path)...)
+	calls := (len(l.AWS.Calls()) - earlierCalls) / runs
 	return []figure{
 		{
 			fmt.Sprintf("plan --offline, %d resources", count), offline.String(), seconds(show), ratio(offline.seconds / show), "1 s",
 			offline.seconds < 1,
 		},
-		{"  with the lab's AWS", online.String(), seconds(show), ratio(online.seconds / show), "5 s", online.seconds < 5},
+		{
+			fmt.Sprintf("  with the lab's AWS, in %d calls", calls), online.String(), seconds(show), ratio(online.seconds / show), "5 s",
+			online.seconds < 5 && calls > 1,
+		},
 	}, err
 }
