@@ -44,6 +44,7 @@ var examplesApplied = map[string][]example{
 			must(m.t, l.AddNamespace(m.t.Context(), "shop", nil))
 			says(m.t, m.apply(), "2 added")
 		}},
+		{"resources/preflight_teardown", exampleApplies("1 added")},
 		{"data-sources/preflight_diagnosis", exampleApplies("warnings =")},
 		{"data-sources/preflight_timeline", exampleApplies("longest_stall_seconds = 328")},
 		{"functions/fargate_selector_matches", exampleApplies()},

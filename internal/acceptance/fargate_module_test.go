@@ -388,4 +388,5 @@ func TestExampleBesideTheEKSModule(t *testing.T) {
 		t.Error("the namespace was not made")
 	}
 	m.plan(false)
+	says(t, m.plan(true, "-destroy"), "preflight_teardown.this will be destroyed")
 }

@@ -23,6 +23,7 @@ func TestTimed(t *testing.T) {
 		{"ADroppedWebhookPortIsNamedBeforeItsTimeout", testADroppedWebhookPortIsNamedBeforeItsTimeout},
 		{"RetryStalledWakesEachKindOnce", testRetryStalledWakesEachKindOnce},
 		{"RetryStalledOnOpenShift", testRetryStalledOnOpenShift},
+		{"TeardownOfEverything", testTeardownOfEverything},
 		{"GateEndsPromptly", testGateEndsPromptly},
 		{"ProfileInterrupted", testProfileInterrupted},
 	} {

@@ -49,6 +49,8 @@ type Selection struct {
 	WaitFor      []condition.Spec
 	CanI         []model.Access
 	DryRun       []dryrun.Object
+	// Deletions are those that a teardown waits for. Each is an error, with what holds it.
+	Deletions []model.AwaitedDeletion
 	// UpgradeTo is a minor version, such as 1.34, of which each unmet precondition is an error.
 	UpgradeTo string
 	// Probe is nil unless traffic is to be tested with pods of our own.

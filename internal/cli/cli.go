@@ -54,7 +54,7 @@ Exit status: 0 healthy, 1 unhealthy, 2 bad usage or input, 3 unknown.`,
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(p.planCommand(), p.diagnoseCommand(), p.waitCommand(), p.repairCommand(), p.explainCommand(), p.timelineCommand(),
-		p.snapshotCommand(), p.versionCommand())
+		p.snapshotCommand(), p.teardownCommand(), p.versionCommand())
 	root.SetIn(p.Stdin)
 	root.SetOut(p.Stdout)
 	root.SetErr(p.Stderr)

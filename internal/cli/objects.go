@@ -45,8 +45,13 @@ func (k waitableKind) is(name string) bool {
 // parseObjects reads kubectl's TYPE/NAME arguments. The objects are in the one namespace given, or else in defaultNamespace.
 func parseObjects(args []string, wanted string, namespaces []string, defaultNamespace func() string) (specs []condition.Spec, err error) {
 	wantedCondition, ok := strings.CutPrefix(wanted, "condition=")
-	if wanted != "" && (!ok || wantedCondition == "" || len(args) == 0) {
-		return nil, errors.New("--for takes condition=TYPE, and needs an object, as in: wait deployment/web --for condition=Available")
+	absent := wanted == "delete"
+	if absent {
+		wantedCondition = ""
+	}
+	if valid := absent || (ok && wantedCondition != ""); wanted != "" && (!valid || len(args) == 0) {
+		return nil, errors.New("--for takes condition=TYPE or delete, and needs an object, " +
+			"as in: wait deployment/web --for condition=Available")
 	}
 	for _, arg := range args {
 		typeName, name, _ := strings.Cut(arg, "/")
@@ -59,6 +64,7 @@ func parseObjects(args []string, wanted string, namespaces []string, defaultName
 				typeName)
 		}
 		spec := condition.Spec{APIVersion: waitableKinds[i].apiVersion, Kind: waitableKinds[i].kind, Name: name, Condition: wantedCondition}
+		spec.Absent = absent
 		switch {
 		case !waitableKinds[i].namespaced, slices.Equal(namespaces, []string{"*"}):
 		case len(namespaces) == 0:

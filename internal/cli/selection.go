@@ -161,18 +161,24 @@ func parsePairs(text string, fields ...field) error {
 
 func parseWaitFor(text string) (condition.Spec, error) {
 	var s condition.Spec
-	var count string
+	var count, absent string
 	err := parsePairs(text,
 		field{key: "api_version", value: &s.APIVersion}, field{key: "kind", value: &s.Kind},
 		field{key: "namespace", value: &s.Namespace}, field{key: "name", value: &s.Name},
 		field{key: "label_selector", value: &s.LabelSelector, commas: true}, field{key: "min_count", value: &count},
-		field{key: "condition", value: &s.Condition}, field{key: "expression", value: &s.Expression, commas: true})
+		field{key: "condition", value: &s.Condition}, field{key: "expression", value: &s.Expression, commas: true},
+		field{key: "absent", value: &absent})
 	if err != nil {
 		return s, err
 	}
 	if count != "" {
 		if s.MinCount, err = strconv.Atoi(count); err != nil {
 			return s, fmt.Errorf("min_count: %q is not a number", count)
+		}
+	}
+	if absent != "" {
+		if s.Absent, err = strconv.ParseBool(absent); err != nil {
+			return s, fmt.Errorf("absent: %q is neither true nor false", absent)
 		}
 	}
 	return s, s.Validate()

@@ -29,7 +29,7 @@ func addWaitFlags(cmd *cobra.Command) *waitFlags {
 	flags.DurationVar(&w.FailAfter, "fail-after", gate.Defaults.FailAfter, failAfterUsage)
 	flags.BoolVar(&w.retryStalled, "retry-stalled", false,
 		"wake controllers that sleep in back-off, and recreate Pending pods that missed their Fargate profile or that Fargate refused")
-	flags.StringVar(&w.condition, "for", "", "what each TYPE/NAME must have, as `condition=TYPE` (default: it must be ready)")
+	flags.StringVar(&w.condition, "for", "", "what each TYPE/NAME must have, as `condition=TYPE`, or delete (default: it must be ready)")
 	return w
 }
 

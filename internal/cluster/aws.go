@@ -31,6 +31,8 @@ type AWS struct {
 	EC2    *EC2
 	EKS    *eks.Client
 	IAM    *iam.Client
+	ELB    ELB
+	ELBv2  ELBv2
 	KMS    KMS
 	Logs   Logs
 	Quotas Quotas

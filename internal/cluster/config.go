@@ -48,6 +48,8 @@ type Endpoints struct {
 	IAM string `tfsdk:"iam"`
 	STS string `tfsdk:"sts"`
 
+	ELB           string `tfsdk:"elb"`
+	ELBv2         string `tfsdk:"elbv2"`
 	KMS           string `tfsdk:"kms"`
 	Logs          string `tfsdk:"logs"`
 	ServiceQuotas string `tfsdk:"servicequotas"`

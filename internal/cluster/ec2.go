@@ -23,9 +23,11 @@ type EC2 struct {
 	describeLaunchTemplateVersions ec2Operation[ec2.DescribeLaunchTemplateVersionsInput, ec2.DescribeLaunchTemplateVersionsOutput]
 	describeNatGateways            ec2Operation[ec2.DescribeNatGatewaysInput, ec2.DescribeNatGatewaysOutput]
 	describeNetworkAcls            ec2Operation[ec2.DescribeNetworkAclsInput, ec2.DescribeNetworkAclsOutput]
+	describeNetworkInterfaces      ec2Operation[ec2.DescribeNetworkInterfacesInput, ec2.DescribeNetworkInterfacesOutput]
 	describeRouteTables            ec2Operation[ec2.DescribeRouteTablesInput, ec2.DescribeRouteTablesOutput]
 	describeSecurityGroups         ec2Operation[ec2.DescribeSecurityGroupsInput, ec2.DescribeSecurityGroupsOutput]
 	describeSubnets                ec2Operation[ec2.DescribeSubnetsInput, ec2.DescribeSubnetsOutput]
+	describeVolumes                ec2Operation[ec2.DescribeVolumesInput, ec2.DescribeVolumesOutput]
 	describeVpcAttribute           ec2Operation[ec2.DescribeVpcAttributeInput, ec2.DescribeVpcAttributeOutput]
 	describeVpcEndpoints           ec2Operation[ec2.DescribeVpcEndpointsInput, ec2.DescribeVpcEndpointsOutput]
 	describeVpcs                   ec2Operation[ec2.DescribeVpcsInput, ec2.DescribeVpcsOutput]
@@ -54,9 +56,11 @@ func NewEC2(client *ec2.Client) *EC2 {
 		describeLaunchTemplateVersions: client.DescribeLaunchTemplateVersions,
 		describeNatGateways:            client.DescribeNatGateways,
 		describeNetworkAcls:            client.DescribeNetworkAcls,
+		describeNetworkInterfaces:      client.DescribeNetworkInterfaces,
 		describeRouteTables:            client.DescribeRouteTables,
 		describeSecurityGroups:         client.DescribeSecurityGroups,
 		describeSubnets:                client.DescribeSubnets,
+		describeVolumes:                client.DescribeVolumes,
 		describeVpcAttribute:           client.DescribeVpcAttribute,
 		describeVpcEndpoints:           client.DescribeVpcEndpoints,
 		describeVpcs:                   client.DescribeVpcs,
@@ -147,6 +151,13 @@ func (c *EC2) DescribeNetworkAcls(
 	return c.describeNetworkAcls(ctx, in, options...)
 }
 
+// DescribeNetworkInterfaces calls that operation.
+func (c *EC2) DescribeNetworkInterfaces(
+	ctx context.Context, in *ec2.DescribeNetworkInterfacesInput, options ...ec2Option,
+) (*ec2.DescribeNetworkInterfacesOutput, error) {
+	return c.describeNetworkInterfaces(ctx, in, options...)
+}
+
 // DescribeRouteTables calls that operation.
 func (c *EC2) DescribeRouteTables(
 	ctx context.Context, in *ec2.DescribeRouteTablesInput, options ...ec2Option,
@@ -164,6 +175,13 @@ func (c *EC2) DescribeSecurityGroups(
 // DescribeSubnets calls that operation.
 func (c *EC2) DescribeSubnets(ctx context.Context, in *ec2.DescribeSubnetsInput, options ...ec2Option) (*ec2.DescribeSubnetsOutput, error) {
 	return c.describeSubnets(ctx, in, options...)
+}
+
+// DescribeVolumes calls that operation.
+func (c *EC2) DescribeVolumes(
+	ctx context.Context, in *ec2.DescribeVolumesInput, options ...ec2Option,
+) (*ec2.DescribeVolumesOutput, error) {
+	return c.describeVolumes(ctx, in, options...)
 }
 
 // DescribeVpcAttribute calls that operation.

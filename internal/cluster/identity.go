@@ -33,6 +33,13 @@ func (id Identity) arn() (arn.ARN, bool) {
 	return parsed, err == nil
 }
 
+// Created returns when an EKS cluster was made. For any other it is zero.
+func (id Identity) Created() time.Time {
+	_, text, _ := strings.Cut(string(id), "@")
+	created, _ := time.Parse(time.RFC3339Nano, text)
+	return created
+}
+
 // Identity returns which cluster this is. On EKS it costs no request.
 func (c *Cluster) Identity(ctx context.Context) (Identity, error) {
 	if c.EKS != nil {

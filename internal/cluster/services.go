@@ -8,6 +8,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/kms"
 	"github.com/aws/aws-sdk-go-v2/service/servicequotas"
@@ -35,6 +37,19 @@ type Quotas struct {
 	Default operation[servicequotas.GetAWSDefaultServiceQuotaInput, servicequotas.GetAWSDefaultServiceQuotaOutput, servicequotas.Options]
 }
 
+// ELB reads Classic Load Balancers.
+type ELB struct {
+	DescribeLoadBalancers operation[elb.DescribeLoadBalancersInput, elb.DescribeLoadBalancersOutput, elb.Options]
+	DescribeTags          operation[elb.DescribeTagsInput, elb.DescribeTagsOutput, elb.Options]
+}
+
+// ELBv2 reads the other load balancers, and their target groups.
+type ELBv2 struct {
+	DescribeLoadBalancers operation[elbv2.DescribeLoadBalancersInput, elbv2.DescribeLoadBalancersOutput, elbv2.Options]
+	DescribeTargetGroups  operation[elbv2.DescribeTargetGroupsInput, elbv2.DescribeTargetGroupsOutput, elbv2.Options]
+	DescribeTags          operation[elbv2.DescribeTagsInput, elbv2.DescribeTagsOutput, elbv2.Options]
+}
+
 func newClients(cfg aws.Config, c AWSConfig) *AWS {
 	keys := kms.NewFromConfig(cfg, func(o *kms.Options) {
 		setEndpoint(&o.BaseEndpoint, c.Endpoints.KMS, &o.EndpointOptions.UseFIPSEndpoint, &o.EndpointOptions.UseDualStackEndpoint)
@@ -44,6 +59,12 @@ func newClients(cfg aws.Config, c AWSConfig) *AWS {
 	})
 	quotas := servicequotas.NewFromConfig(cfg, func(o *servicequotas.Options) {
 		setEndpoint(&o.BaseEndpoint, c.Endpoints.ServiceQuotas, &o.EndpointOptions.UseFIPSEndpoint, &o.EndpointOptions.UseDualStackEndpoint)
+	})
+	classic := elb.NewFromConfig(cfg, func(o *elb.Options) {
+		setEndpoint(&o.BaseEndpoint, c.Endpoints.ELB, &o.EndpointOptions.UseFIPSEndpoint, &o.EndpointOptions.UseDualStackEndpoint)
+	})
+	balancers := elbv2.NewFromConfig(cfg, func(o *elbv2.Options) {
+		setEndpoint(&o.BaseEndpoint, c.Endpoints.ELBv2, &o.EndpointOptions.UseFIPSEndpoint, &o.EndpointOptions.UseDualStackEndpoint)
 	})
 	return &AWS{
 		Region: cfg.Region,
@@ -56,6 +77,8 @@ func newClients(cfg aws.Config, c AWSConfig) *AWS {
 		IAM: iam.NewFromConfig(cfg, func(o *iam.Options) {
 			setEndpoint(&o.BaseEndpoint, c.Endpoints.IAM, &o.EndpointOptions.UseFIPSEndpoint, &o.EndpointOptions.UseDualStackEndpoint)
 		}),
+		ELB:         ELB{classic.DescribeLoadBalancers, classic.DescribeTags},
+		ELBv2:       ELBv2{balancers.DescribeLoadBalancers, balancers.DescribeTargetGroups, balancers.DescribeTags},
 		KMS:         KMS{keys.DescribeKey, keys.GetKeyPolicy, keys.ListGrants},
 		Logs:        Logs{logs.DescribeLogGroups},
 		Quotas:      Quotas{quotas.GetServiceQuota, quotas.GetAWSDefaultServiceQuota},

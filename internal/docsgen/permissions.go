@@ -11,6 +11,8 @@ import (
 
 	"terraform-provider-preflight/internal/check/rules/planning"
 	"terraform-provider-preflight/internal/input"
+	"terraform-provider-preflight/internal/leftovers"
+	"terraform-provider-preflight/internal/teardown"
 )
 
 // permissionFiles returns the files of examples/permissions by name.
@@ -38,7 +40,16 @@ func permissionFiles() map[string]string {
 	for _, info := range planning.Inputs {
 		prerequisites = append(prerequisites, *info)
 	}
+	var tearingDown []input.Info
+	for _, permission := range teardown.Permissions() {
+		tearingDown = append(tearingDown, input.Info{Purpose: permission.Purpose, Rules: []rbacv1.PolicyRule{permission.Rule}})
+	}
 	return map[string]string{
+		"teardown-role.yaml": role("preflight-teardown", tearingDown,
+			"For preflight_teardown and preflight teardown, on top of preflight-plan. It can take the cluster out of service."),
+		"teardown-policy.json": policy(statement{
+			Sid: "Read", Action: sets.List(sets.New(leftovers.Actions...).Insert("eks:DescribeCluster")), Resource: "*",
+		}),
 		"plan-role.yaml": role("preflight-plan", plan,
 			"Enough for plans, the data sources, a gate without retry_stalled, and the command line. Nothing here changes the cluster."),
 		"apply-role.yaml": role("preflight-apply", apply,

@@ -27,7 +27,9 @@ var Pods = declareList(listOf[corev1.Pod]{
 	},
 })
 
-var podAnnotations = []string{model.ComputeTypeKey, model.RestartedAnnotation, model.ReissuedAnnotation, model.LoggingAnnotation}
+var podAnnotations = []string{
+	model.ComputeTypeKey, model.RestartedAnnotation, model.ReissuedAnnotation, model.LoggingAnnotation, model.DoNotDisruptAnnotation,
+}
 
 func trimPodSpec(spec *corev1.PodSpec) {
 	var volumes []corev1.Volume

@@ -135,7 +135,9 @@ func (id Identity) AWSArguments() string {
     iam = %[4]q
     sts = %[4]q
     kms = %[4]q
+    elb = %[4]q
 
+    elbv2         = %[4]q
     logs          = %[4]q
     servicequotas = %[4]q
   }

@@ -87,5 +87,8 @@ func (l *Lab) resource(object *unstructured.Unstructured) dynamic.ResourceInterf
 	if object.GetKind() == "SecurityContextConstraints" {
 		resource = singular
 	}
+	if object.GetKind() == "Gateway" {
+		resource.Resource = "gateways"
+	}
 	return l.Dynamic.Resource(resource).Namespace(object.GetNamespace())
 }

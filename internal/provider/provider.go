@@ -50,10 +50,13 @@ func (p *preflight) Configure(ctx context.Context, req provider.ConfigureRequest
 	}
 	s.connector = cluster.NewConnector(model.config(p.version))
 	s.defaultTags, s.ignoredTags = model.defaultTags(), model.ignoredTags()
+	s.permission = teardownPermission{stringSlice(model.AllowTeardown.Elements()), stringSlice(model.DeleteVolumes.Elements())}
 }
 
 func (p *preflight) Resources(context.Context) []func() resource.Resource {
-	return []func() resource.Resource{newProfileResource, newProfileSetResource, newRBACResource, newCoreDNSResource, newGateResource}
+	return []func() resource.Resource{
+		newProfileResource, newProfileSetResource, newRBACResource, newCoreDNSResource, newGateResource, newTeardownResource,
+	}
 }
 
 func (p *preflight) DataSources(context.Context) []func() datasource.DataSource {

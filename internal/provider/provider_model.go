@@ -28,6 +28,9 @@ type providerModel struct {
 	} `tfsdk:"ignore_tags"`
 	Endpoints []cluster.Endpoints `tfsdk:"endpoints"`
 
+	AllowTeardown types.Set `tfsdk:"allow_teardown"`
+	DeleteVolumes types.Set `tfsdk:"delete_volumes"`
+
 	AllowedAccounts   types.Set   `tfsdk:"allowed_account_ids"`
 	ForbiddenAccounts types.Set   `tfsdk:"forbidden_account_ids"`
 	ConfigFiles       types.List  `tfsdk:"shared_config_files"`
@@ -121,6 +124,8 @@ func (m providerModel) config(version string) cluster.Config {
 			IAM: cmp.Or(e.IAM, aws.Endpoints.IAM),
 			STS: cmp.Or(e.STS, aws.Endpoints.STS),
 
+			ELB:           cmp.Or(e.ELB, aws.Endpoints.ELB),
+			ELBv2:         cmp.Or(e.ELBv2, aws.Endpoints.ELBv2),
 			KMS:           cmp.Or(e.KMS, aws.Endpoints.KMS),
 			Logs:          cmp.Or(e.Logs, aws.Endpoints.Logs),
 			ServiceQuotas: cmp.Or(e.ServiceQuotas, aws.Endpoints.ServiceQuotas),

@@ -31,6 +31,11 @@ func providerSchema() schema.Schema {
 			"token":      sensitiveString("AWS session token that goes with `access_key`."),
 			"kubernetes": kubernetesSchema(),
 
+			"allow_teardown": optionalSet("Names of the `preflight_teardown` resources that may delete objects when they are destroyed. "+
+				"Set it for one run only. `PREFLIGHT_ALLOW_TEARDOWN` adds more, with commas between them. Default: none.", teardownNameRule),
+			"delete_volumes": optionalSet("Names of those that, if allowed, also delete the volumes that are not retained, with their "+
+				"data. `PREFLIGHT_DELETE_VOLUMES` adds more. Default: none.", teardownNameRule),
+
 			"allowed_account_ids": optionalSet("The only AWS accounts whose credentials may be used. Default: any.", accountRule,
 				setvalidator.ConflictsWith(path.MatchRoot("forbidden_account_ids"))),
 			"forbidden_account_ids": optionalSet("AWS accounts whose credentials must not be used. Default: none.", accountRule),
@@ -113,6 +118,8 @@ func providerSchema() schema.Schema {
 					"iam": optionalString("URL of IAM."),
 					"sts": optionalString("URL of STS. EKS tokens are still signed for the real STS, because EKS accepts no other."),
 
+					"elb":           optionalString("URL of Classic Load Balancers."),
+					"elbv2":         optionalString("URL of the other load balancers."),
 					"kms":           optionalString("URL of KMS."),
 					"logs":          optionalString("URL of CloudWatch Logs."),
 					"servicequotas": optionalString("URL of Service Quotas."),

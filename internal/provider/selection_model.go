@@ -39,6 +39,7 @@ type waitForModel struct {
 	Condition     types.String `tfsdk:"condition"`
 	Expression    types.String `tfsdk:"expression"`
 	Outputs       types.Map    `tfsdk:"outputs"`
+	Absent        types.Bool   `tfsdk:"absent"`
 }
 
 type canIModel struct {
@@ -74,6 +75,7 @@ func (m selectionModel) selection() check.Selection {
 			Condition:     w.Condition.ValueString(),
 			Expression:    w.Expression.ValueString(),
 			Outputs:       w.outputs(),
+			Absent:        w.Absent.ValueBool(),
 		})
 	}
 	for _, c := range m.CanI {

@@ -3,6 +3,7 @@ package provider
 import (
 	"context"
 
+	"github.com/hashicorp/terraform-plugin-framework-validators/boolvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/setvalidator"
@@ -93,6 +94,12 @@ func selectionBlocks() map[string]schema.Block {
 					notEmpty, excludes("expression")),
 				"expression": optionalString("CEL expression over `object` that must be true, such as `object.status.phase == 'Bound'`.",
 					stringRule{"CEL expression", condition.ValidateExpression}),
+				"absent": schema.BoolAttribute{
+					Optional:   true,
+					Validators: []validator.Bool{absentRule{}},
+					MarkdownDescription: "The selected objects must be gone, and a failure names what holds them. A kind that is not " +
+						"served has none. It excludes `min_count`, `condition`, `expression` and `outputs`. Default: `false`.",
+				},
 				"outputs": schema.MapAttribute{
 					Optional:    true,
 					ElementType: types.StringType,
@@ -146,4 +153,22 @@ func (r serviceAccountRule) ValidateString(ctx context.Context, req validator.St
 	}
 	r.check = func(s string) error { _, err := check.ParseServiceAccount(s, namespace.ValueString()); return err }
 	r.stringRule.ValidateString(ctx, req, resp)
+}
+
+// absentRule is ConflictsWith for an argument that is true, so that a module may pass false beside the others.
+type absentRule struct{}
+
+func (absentRule) Description(context.Context) string {
+	return "excludes what asks something of an object"
+}
+
+func (r absentRule) MarkdownDescription(ctx context.Context) string { return r.Description(ctx) }
+
+func (absentRule) ValidateBool(ctx context.Context, req validator.BoolRequest, resp *validator.BoolResponse) {
+	if !req.ConfigValue.ValueBool() {
+		return
+	}
+	for _, sibling := range []string{"min_count", "condition", "expression", "outputs"} {
+		boolvalidator.ConflictsWith(path.MatchRelative().AtParent().AtName(sibling)).ValidateBool(ctx, req, resp)
+	}
 }

@@ -18,6 +18,7 @@ type settings struct {
 	connector   *cluster.Connector
 	defaultTags map[string]string
 	ignoredTags fargate.IgnoredTags
+	permission  teardownPermission
 	underPulumi bool
 }
 

@@ -34,3 +34,13 @@ module "fargate" {
   namespaces       = ["shop", "team-*"]
   triggers         = { version = module.eks.cluster_version }
 }
+
+# Destroyed first, while the cluster, its pods and the access entries still work. It deletes
+# what would outlive the cluster only with PREFLIGHT_ALLOW_TEARDOWN set to the cluster's name.
+# Add the VPC's module, and the release of each controller that makes things in AWS.
+resource "preflight_teardown" "this" {
+  cluster_name     = module.eks.cluster_name
+  cluster_endpoint = module.eks.cluster_endpoint
+
+  depends_on = [module.eks, module.fargate, kubernetes_namespace_v1.shop]
+}

@@ -16,6 +16,10 @@ type Finalizer struct {
 	// Workloads are runs of whole words, of which the name of the controller's workload has one.
 	// They are left out for a controller that may run outside the cluster.
 	Workloads []string `yaml:"workloads"`
+	// InClusterWith is set for a controller that has to run in the cluster only where this API group is served.
+	InClusterWith string `yaml:"inClusterWith"`
+	// LoadBalancer is set if an object that has one of them has a load balancer.
+	LoadBalancer bool `yaml:"loadBalancer"`
 	// Awaits is what the controller does or waits for before it removes the finalizer.
 	Awaits string `yaml:"awaits"`
 

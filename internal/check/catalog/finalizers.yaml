@@ -5,6 +5,7 @@
   platform: AWS
   names: [ingress.k8s.aws/resources, group.ingress.k8s.aws/*, service.k8s.aws/resources, elbv2.k8s.aws/resources, gateway.k8s.aws/*, aga.k8s.aws/resources]
   workloads: [load-balancer-controller, alb-ingress, alb-controller, lb-controller]
+  loadBalancer: true
   awaits: its load balancer and target groups are cleaned up in AWS
   sample: ingress.k8s.aws/resources
   counterSample: service.eks.amazonaws.com/resources
@@ -12,6 +13,7 @@
 - controller: EKS Auto Mode
   platform: EKS
   names: [service.eks.amazonaws.com/resources]
+  loadBalancer: true
   awaits: its load balancer is deleted in AWS
   sample: service.eks.amazonaws.com/resources
   counterSample: service.k8s.aws/resources
@@ -19,6 +21,7 @@
 - controller: the cloud controller manager
   platform: Kubernetes
   names: [service.kubernetes.io/load-balancer-cleanup]
+  loadBalancer: true
   awaits: its load balancer is deleted in the cloud
   sample: service.kubernetes.io/load-balancer-cleanup
   counterSample: service.k8s.aws/resources
@@ -26,6 +29,7 @@
 - controller: GKE's ingress controller
   platform: GKE
   names: [networking.gke.io/ingress-finalizer*, networking.gke.io/neg-finalizer]
+  loadBalancer: true
   awaits: its load balancer and endpoint groups are deleted in Google Cloud
   sample: networking.gke.io/ingress-finalizer-V2
   counterSample: networking.k8s.aws/resource-cleanup
@@ -56,6 +60,8 @@
 - controller: Karpenter
   platform: Karpenter
   names: [karpenter.sh/termination]
+  workloads: [karpenter]
+  inClusterWith: karpenter.k8s.aws
   awaits: the node is drained and its instance has ended
   sample: karpenter.sh/termination
   counterSample: karpenter.k8s.aws/termination

@@ -86,7 +86,8 @@ func ownersOf(p *check.Pass, ref model.Ref) []check.Dependency {
 	return dependencies
 }
 
-// finalizingControllersOf leads to the controllers of an object's finalizers, and to the APIs that a namespace cannot be emptied without.
+// finalizingControllersOf leads to the controllers of an object's finalizers, to a volume's driver, to the budgets that hold a node, and
+// to the APIs that a namespace cannot be emptied without.
 func finalizingControllersOf(p *check.Pass, ref model.Ref) []check.Dependency {
 	blocked := facts.BlockedDeletionOf(p, ref)
 	if blocked == nil {
@@ -102,7 +103,13 @@ func finalizingControllersOf(p *check.Pass, ref model.Ref) []check.Dependency {
 	for _, group := range blocked.UndiscoveredGroups {
 		dependencies = append(dependencies, OnAPIGroup(group)...)
 	}
-	if len(blocked.Finalizers)+len(blocked.Conditions) == 0 {
+	if awaited := blocked.Awaited; awaited != nil && awaited.Driver != "" {
+		dependencies = append(dependencies, OnDriver(awaited.Driver)...)
+	}
+	if awaited := blocked.Awaited; awaited != nil && awaited.Node != "" {
+		dependencies = append(dependencies, OnEach(facts.DrainOf(p, awaited.Node).Budgets, check.Whole)...)
+	}
+	if ref.Kind == "Namespace" && len(blocked.Finalizers)+len(blocked.Conditions) == 0 {
 		dependencies = append(dependencies, OnCluster(ControllerManager)...)
 	}
 	return dependencies

@@ -14,7 +14,24 @@ import (
 // usualDeletionTime is how long a sound deletion may take. A load balancer drains its targets for five minutes by default.
 const usualDeletionTime = 5 * time.Minute
 
-// BlockedDeletion is a namespace, or an object of any kind, that is still there long after its deletion.
+// AwaitedDeletions are those that have begun, and that a teardown or a wait_for block with absent waits for.
+var AwaitedDeletions = check.DeriveOne(func(p *check.Pass) map[model.Ref]model.AwaitedDeletion {
+	deletions := slices.Clone(p.Deletions)
+	for _, spec := range p.WaitFor {
+		if spec.Absent {
+			deletions = append(deletions, WaitVerdict(p, spec).Value.Remaining...)
+		}
+	}
+	byRef := map[model.Ref]model.AwaitedDeletion{}
+	for _, deletion := range deletions {
+		if deletion.Begun() {
+			byRef[deletion.Ref] = deletion
+		}
+	}
+	return byRef
+})
+
+// BlockedDeletion is a namespace, or an object of any kind, that is still there long after its deletion, or while that is awaited.
 type BlockedDeletion struct {
 	Ref   model.Ref
 	Since time.Time
@@ -25,12 +42,20 @@ type BlockedDeletion struct {
 	// Conditions and UndiscoveredGroups are a namespace's.
 	Conditions         model.Conditions
 	UndiscoveredGroups []string
+	// Awaited is nil unless it is one of the AwaitedDeletions.
+	Awaited *model.AwaitedDeletion
 }
 
-// BlockedDeletionOf takes a model.QualifiedRef. It returns nil unless the object's deletion is overdue.
+// BlockedDeletionOf takes a model.QualifiedRef. It returns nil unless the object's deletion is overdue or awaited.
 var BlockedDeletionOf = check.Derive(func(p *check.Pass, ref model.Ref) *BlockedDeletion {
+	awaited, isAwaited := AwaitedDeletions(p)[ref]
 	if ref.Kind == "Namespace" {
-		return blockedNamespace(p, ref)
+		return blockedNamespace(p, ref, isAwaited)
+	}
+	if isAwaited {
+		return &BlockedDeletion{
+			Ref: ref, Since: awaited.DeletedAt, Finalizers: awaited.Finalizers, Held: []model.Object{awaited.Object}, Awaited: &awaited,
+		}
 	}
 	object := ReadObject(p, ref).Object
 	if object == nil || !object.Deleting() || !p.Older(object.DeletedAt, usualDeletionTime) {
@@ -39,9 +64,12 @@ var BlockedDeletionOf = check.Derive(func(p *check.Pass, ref model.Ref) *Blocked
 	return &BlockedDeletion{Ref: object.Ref, Since: object.DeletedAt, Finalizers: object.Finalizers, Held: []model.Object{*object}}
 })
 
-func blockedNamespace(p *check.Pass, ref model.Ref) *BlockedDeletion {
+func blockedNamespace(p *check.Pass, ref model.Ref, isAwaited bool) *BlockedDeletion {
 	namespace := check.Named(p, input.Namespaces, "", ref.Name).Value
-	if namespace == nil || namespace.DeletionTimestamp == nil || !p.Older(namespace.DeletionTimestamp.Time, usualDeletionTime) {
+	if namespace == nil || namespace.DeletionTimestamp == nil {
+		return nil
+	}
+	if !isAwaited && !p.Older(namespace.DeletionTimestamp.Time, usualDeletionTime) {
 		return nil
 	}
 	status := model.DeletionOf(namespace)
@@ -83,9 +111,9 @@ var DeletedNamespacesInScope = check.DeriveOne(func(p *check.Pass) []model.Ref {
 type FinalizerController struct {
 	// Finalizer is the zero value for a finalizer that the catalogue lacks.
 	*catalog.Finalizer
-	// Found are the controller's workloads that want a pod.
-	Found []model.Ref
-	// Missing is set if the controller has to run in the cluster, and no namespace has it.
+	// Found are the controller's workloads that want a pod, and Stopped those that are scaled to zero.
+	Found, Stopped []model.Ref
+	// Missing is set if the controller has to run in the cluster, and no workload of it wants a pod.
 	Missing bool
 }
 
@@ -95,11 +123,20 @@ var ControllerOfFinalizer = check.Derive(func(p *check.Pass, name string) Finali
 	if len(controller.Workloads) == 0 {
 		return controller
 	}
-	controller.Found = findAnywhere(p, func(w *model.Workload) bool {
-		names := w.Name + " " + w.Template.Labels["app.kubernetes.io/name"]
-		return w.Desired > 0 && catalog.HasWords(names, controller.Workloads...)
-	})
+	isController := func(w *model.Workload) bool {
+		return catalog.HasWords(w.Name+" "+w.Template.Labels["app.kubernetes.io/name"], controller.Workloads...)
+	}
+	controller.Found = findAnywhere(p, func(w *model.Workload) bool { return w.Desired > 0 && isController(w) })
+	controller.Stopped = FindDeployments(p, func(w *model.Workload) bool { return w.Desired == 0 && isController(w) })
 	allListed := check.List(p, input.Deployments, "").OK() && check.List(p, input.StatefulSets, "").OK()
-	controller.Missing = allListed && len(controller.Found) == 0
+	mayBeHosted := controller.InClusterWith != "" && len(APIGroups(p).Value.Versions(controller.InClusterWith)) == 0
+	controller.Missing = allListed && len(controller.Found) == 0 && !mayBeHosted
 	return controller
 })
+
+// DriverIsMissing reports whether a CSI driver whose controller has to run in the cluster has no Deployment that wants a pod.
+func DriverIsMissing(p *check.Pass, driver string) bool {
+	runs := func(w *model.Workload) bool { return w.Kind == "Deployment" && w.Desired > 0 }
+	return catalog.ComponentOfDriver(driver).Addon != "" && check.List(p, input.Deployments, "").OK() &&
+		!slices.ContainsFunc(Workloads(p, DriverWorkloads(p, driver)), runs)
+}

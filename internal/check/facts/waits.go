@@ -14,7 +14,7 @@ import (
 	"terraform-provider-preflight/internal/model/condition"
 )
 
-// WaitVerdict returns whether a wait_for block holds. A kind that the API server does not serve means not yet.
+// WaitVerdict returns whether a wait_for block holds. A kind that the API server does not serve means not yet, and has no object.
 func WaitVerdict(p *check.Pass, spec condition.Spec) input.Fact[condition.Verdict] {
 	discovery := input.Discovery{GroupVersion: spec.APIVersion, Kind: spec.Kind}
 	served := check.Get(p, input.APIResources, discovery)
@@ -30,7 +30,7 @@ func WaitVerdict(p *check.Pass, spec condition.Spec) input.Fact[condition.Verdic
 		return check.Get(p, input.WaitFor, input.WaitRequest{Spec: spec, Resource: *resource, Definition: definition.Value})
 	}
 	why := fmt.Sprintf("The API server has no kind %s in %s yet.", spec.Kind, spec.APIVersion)
-	return input.Fact[condition.Verdict]{Source: served.Source, Value: condition.Verdict{Why: []string{why}}}
+	return input.Fact[condition.Verdict]{Source: served.Source, Value: condition.Verdict{Met: spec.Absent, Why: []string{why}}}
 }
 
 // definitionOf returns what a custom kind declares of its status. Without its definition, discovery still shows whether it has one.
@@ -74,6 +74,9 @@ func UnreadyWaitedObjects(p *check.Pass, spec condition.Spec) []model.Ref {
 	var refs []model.Ref
 	for _, object := range verdict.Value.Unready {
 		refs = append(refs, model.QualifiedRef(kind, object.Namespace, object.Name))
+	}
+	for _, remaining := range verdict.Value.Remaining {
+		refs = append(refs, remaining.Ref)
 	}
 	if len(refs) == 0 && spec.Name != "" {
 		refs = append(refs, model.QualifiedRef(kind, spec.Namespace, spec.Name))

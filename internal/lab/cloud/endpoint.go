@@ -148,6 +148,10 @@ func (e *Endpoint) route(service string, r *http.Request, body []byte) (string, 
 			writeError(w, service, refusal)
 			return
 		}
+		if refusal := dependencyRefusal(r.Context(), form); refusal != nil {
+			writeError(w, service, refusal)
+			return
+		}
 		if action == "GetCallerIdentity" {
 			// moto does not know the keys that the lab issues.
 			fmt.Fprintf(w, `<GetCallerIdentityResponse xmlns="https://sts.amazonaws.com/doc/2011-06-15/">`+

@@ -268,7 +268,7 @@ func (p *Plane) StopAPIServer() { p.apiServer.Kill() }
 var controllers = []string{
 	"deployment", "replicaset", "daemonset", "statefulset", "job", "endpoint", "endpointslice", "disruption", "resourcequota",
 	"serviceaccount", "serviceaccount-token", "root-ca-cert-publisher", "namespace", "garbagecollector", "clusterrole-aggregation",
-	"ttl-after-finished", "persistentvolume-binder",
+	"ttl-after-finished", "persistentvolume-binder", "pvc-protection", "pv-protection",
 }
 
 func (p *Plane) startControllers() (err error) {

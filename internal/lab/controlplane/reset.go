@@ -25,7 +25,8 @@ var ErrNotReusable = errors.New("the control plane cannot be reused")
 // linger: it caches a namespace's quotas and limit ranges for 30 s.
 var resettable = []string{
 	"certificatesigningrequests", "clusterrolebindings", "clusterroles", "configmaps",
-	"controllerrevisions", "daemonsets", "deployments", "endpointslices", "events", "ingress", "ipaddresses", "jobs", "leases", "minions",
+	"controllerrevisions", "daemonsets", "deployments", "endpointslices", "events", "ingress", "ingressclasses",
+	"ipaddresses", "jobs", "leases", "minions",
 	"mutatingwebhookconfigurations", "namespaces", "networkpolicies", "persistentvolumeclaims", "persistentvolumes", "poddisruptionbudgets",
 	"pods", "replicasets", "rolebindings", "roles", "secrets", "serviceaccounts", "services", "statefulsets", "storageclasses",
 	"validatingwebhookconfigurations",

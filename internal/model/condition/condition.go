@@ -28,6 +28,8 @@ type Spec struct {
 	MinCount int
 	// Condition is "Type" or "Type=Status". Expression is CEL over object.
 	Condition, Expression string
+	// Absent asks that no object is selected.
+	Absent bool
 	// Outputs is nil if there are none. It is a pointer so that a Spec is comparable.
 	Outputs *Outputs
 }
@@ -43,6 +45,8 @@ func (s Spec) Validate() error {
 		return errors.New("condition and expression exclude each other")
 	case s.MinCount < 0:
 		return errors.New("min_count must not be negative")
+	case s.Absent && (s.Condition != "" || s.Expression != "" || s.MinCount > 0):
+		return errors.New("absent excludes condition, expression and min_count")
 	}
 	if err := ValidateAPIVersion(s.APIVersion); err != nil {
 		return fmt.Errorf("api_version: %w", err)
@@ -74,6 +78,9 @@ func (s Spec) Key() string {
 	if s.Outputs != nil {
 		key += fmt.Sprintf(" %q", *s.Outputs)
 	}
+	if s.Absent {
+		key += " absent"
+	}
 	return key
 }
 
@@ -92,6 +99,8 @@ type Verdict struct {
 	Why []string `json:"why,omitempty"`
 	// Unready are the first MaxQuoted of the objects that are not ready, and then one for each further controller.
 	Unready []Object `json:"unready,omitempty"`
+	// Remaining are the first of the objects that should be absent.
+	Remaining []model.AwaitedDeletion `json:"remaining,omitempty"`
 	// Final is set when an object that must turn ready has failed, and NoSign when nothing in its status says whether it has.
 	Final  bool `json:"final,omitempty"`
 	NoSign bool `json:"noSign,omitempty"`
@@ -120,6 +129,9 @@ func (s Spec) Evaluate(ctx context.Context, definition Definition, objects []*un
 	objects = slices.SortedFunc(slices.Values(objects), func(a, b *unstructured.Unstructured) int {
 		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
 	})
+	if s.Absent {
+		return absence(objects)
+	}
 	if s.Name == "" && s.Expression == "" {
 		// An evicted pod keeps its labels, long after another has taken its place.
 		objects = slices.DeleteFunc(objects, failedPod)

@@ -26,7 +26,7 @@ func IsCustom(group string) bool {
 
 // ReadsSigns reports whether the spec leaves it to a custom kind's own signs to say what ready means.
 func (s Spec) ReadsSigns() bool {
-	return s.Condition == "" && s.Expression == "" && IsCustom(schema.FromAPIVersionAndKind(s.APIVersion, s.Kind).Group)
+	return !s.Absent && s.Condition == "" && s.Expression == "" && IsCustom(schema.FromAPIVersionAndKind(s.APIVersion, s.Kind).Group)
 }
 
 // signOf says whether one object is as the spec wants it.

@@ -320,3 +320,10 @@
   remedy: 'that is a bug in the program, or a setting that it did not expect: try another release of its image.'
   sample: 'panic: runtime error: invalid memory address or nil pointer dereference'
   counterSample: 'panic: open /etc/config.yaml: no such file or directory'
+
+- name: deletion protection of a load balancer
+  platform: AWS
+  contains: ['deletion_protection is enabled, cannot delete the']
+  remedy: 'if the load balancer is to go, set deletion_protection.enabled=false in the object''s annotation load-balancer-attributes.'
+  sample: 'Failed build model due to deletion_protection is enabled, cannot delete the ingress: web'
+  counterSample: 'Failed build model due to couldn''t auto-discover subnets'

@@ -22,7 +22,7 @@ import (
 var webhookRule = check.Rule{
 	Name:     "webhooks",
 	Check:    check.Admission,
-	AlsoWhen: hasDryRuns,
+	AlsoWhen: func(p *check.Pass) bool { return hasDryRuns(p) || len(facts.AwaitedDeletions(p)) > 0 },
 	Run:      checkWebhooks,
 	Codes: []check.Entry{{
 		Code:    codes.WebhookUnavailable,

@@ -15,21 +15,24 @@ import (
 )
 
 var budgetRule = check.Rule{
-	Name:  "disruption budgets",
-	Check: check.Nodes,
-	Run:   checkBudgets,
+	Name:     "disruption budgets",
+	Check:    check.Nodes,
+	AlsoWhen: facts.AwaitsDrain,
+	Run:      checkBudgets,
 	Codes: []check.Entry{{
 		Code: codes.PDBBlocksDrain,
 		Meaning: "A PodDisruptionBudget allows no eviction, so a node with one of its pods cannot be drained. A warning, but for " +
 			"`upgrade_to`.",
-		Decided: "From the status of the budgets of all namespaces, which are read for `upgrade_to`, or while a node is cordoned.",
-		Fix:     "Add a replica, loosen the budget, or address the pods that are not ready.",
+		Decided: "From the status of the budgets of all namespaces, which are read for `upgrade_to`, while a node is cordoned, or " +
+			"while its deletion is awaited.",
+		Fix: "Add a replica, loosen the budget, or address the pods that are not ready.",
 	}},
 }
 
 func checkBudgets(p *check.Pass) {
 	upgrading := p.UpgradeTo != "" && model.Minor(p.UpgradeTo) >= model.Minor(facts.ServerVersion(p).Value)
-	draining := slices.ContainsFunc(facts.Capacity(p).Nodes, func(n *corev1.Node) bool { return n.Spec.Unschedulable })
+	draining := facts.AwaitsDrain(p) ||
+		slices.ContainsFunc(facts.Capacity(p).Nodes, func(n *corev1.Node) bool { return n.Spec.Unschedulable })
 	servesBudgets := !facts.APIGroups(p).OK() || slices.Contains(facts.APIGroups(p).Value, "policy/v1")
 	if !upgrading && (!draining || !servesBudgets) {
 		return

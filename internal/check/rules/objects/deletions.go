@@ -30,10 +30,12 @@ var deletionRule = check.Rule{
 		Code:      codes.DeletionBlocked,
 		Aspect:    deps.Status,
 		Promotion: check.UnlessEffectCovered,
-		Meaning:   "A namespace or another object is still there five minutes after it was deleted.",
+		Meaning: "A namespace or another object is still there five minutes after it was deleted, or while a [teardown](teardown.md) or " +
+			"a `wait_for` block with `absent` waits for it to go.",
 		Decided: "From its finalizers, and from a namespace's conditions. It names the finalizers' controllers, and looks for those in " +
 			"all namespaces. It is an error for a namespace that `namespaces` names in full, and otherwise a warning unless it explains " +
-			"an error. It needs action when the controller is missing or warns, and otherwise after 20 minutes.",
+			"an error. It needs action when the controller is missing or warns, and otherwise after 20 minutes. An awaited deletion is " +
+			"also followed to a webhook that refuses it, a volume's driver, and the budgets and pods that hold a node.",
 		Fix: "Let the controller run until it has removed its finalizer. Removing one by hand leaves behind what it stood for.",
 	}},
 }
@@ -41,6 +43,9 @@ var deletionRule = check.Rule{
 // blockedDeletions leaves out an object that the finding on its namespace names.
 func blockedDeletions(p *check.Pass) []model.Ref {
 	refs := slices.Concat(facts.DeletedNamespacesInScope(p), facts.RecurringInScope(p), check.Reached(p, deps.Status))
+	for _, deletion := range p.Deletions {
+		refs = append(refs, deletion.Ref)
+	}
 	refs = slices.DeleteFunc(refs, func(ref model.Ref) bool { return facts.BlockedDeletionOf(p, ref) == nil })
 	return slices.DeleteFunc(slices.Clone(refs), func(ref model.Ref) bool {
 		inBlockedNamespace := slices.Contains(refs, model.Ref{Kind: "Namespace", Name: ref.Namespace})
@@ -54,16 +59,20 @@ func checkDeletion(p *check.Pass, ref model.Ref) {
 		return
 	}
 	counts := slices.Contains(facts.DeletedNamespacesInScope(p), ref) || slices.Contains(facts.RecurringInScope(p), ref)
-	if !counts {
+	ofTeardown := len(p.Deletions) > 0 && blocked.Awaited != nil
+	if !counts && !ofTeardown {
 		p.Supporting()
 	}
 	f := check.Finding{
-		Code:     codes.DeletionBlocked,
-		Severity: check.ErrorIf(ref.Kind == "Namespace" && slices.Contains(p.Namespaces, ref.Name)),
-		Object:   ref,
-		Summary:  fmt.Sprintf("%s has been deleted and does not go away", model.Unqualified(ref)),
-		Evidence: []string{fmt.Sprintf("It was deleted at %s.", blocked.Since.Format(time.RFC3339))},
-		WaitsOn:  deps.On(ref, deps.Finalization),
+		Code:      codes.DeletionBlocked,
+		Severity:  check.ErrorIf(ofTeardown || (ref.Kind == "Namespace" && slices.Contains(p.Namespaces, ref.Name))),
+		Object:    ref,
+		Requested: ofTeardown,
+		Summary:   fmt.Sprintf("%s has been deleted and does not go away", model.Unqualified(ref)),
+		WaitsOn:   deps.On(ref, deps.Finalization),
+	}
+	if !blocked.Since.IsZero() {
+		f.Evidence = append(f.Evidence, fmt.Sprintf("It was deleted at %s.", blocked.Since.Format(time.RFC3339)))
 	}
 
 	var messages []string
@@ -88,10 +97,17 @@ func checkDeletion(p *check.Pass, ref model.Ref) {
 	}
 
 	controllerMissing := len(finalizers) > 0 && facts.ControllerOfFinalizer(p, finalizers[0]).Missing
-	f.NeedsAction = controllerMissing || len(warnings) > 0 || p.Older(blocked.Since, longestDeletionTime)
+	f.NeedsAction = controllerMissing || len(warnings) > 0 || (!blocked.Since.IsZero() && p.Older(blocked.Since, longestDeletionTime))
 	f.Remedy = deletionRemedy(p, blocked, finalizers, len(warnings) > 0)
 	if !controllerMissing {
 		f.Remedy = cmp.Or(wording.AdviceOnObject(p, messages...).Remedy, f.Remedy)
+	}
+	f.WaitsOn = append(f.WaitsOn, failedWebhooks(messages...)...)
+	if blocked.Awaited != nil {
+		explainAwaited(p, *blocked.Awaited, &f)
+	}
+	if blocked.Awaited != nil && len(warnings) == 0 {
+		f.Fold = check.Fold{Summary: "A deletion does not finish", Detail: ref.Kind + f.Remedy, Objects: "objects"}
 	}
 	p.Report(f)
 }
@@ -113,8 +129,10 @@ func warningsOnHeld(p *check.Pass, blocked *facts.BlockedDeletion) []*corev1.Eve
 	for _, object := range blocked.Held {
 		warnings = append(warnings, facts.ObjectWarnings(p, object.Ref, object.UID)...)
 	}
-	// A warning from before the deletion is about something else.
-	warnings = slices.DeleteFunc(warnings, func(e *corev1.Event) bool { return model.LastSeen(e).Before(blocked.Since) })
+	// A warning from before the deletion is about something else. Karpenter gives the others in any drain.
+	warnings = slices.DeleteFunc(warnings, func(e *corev1.Event) bool {
+		return model.LastSeen(e).Before(blocked.Since) || e.Reason == "FailedDraining" || e.Reason == "TerminationGracePeriodExpiring"
+	})
 	slices.SortFunc(warnings, facts.LatestFirst)
 	return warnings
 }
@@ -135,7 +153,10 @@ func finalizerEvidence(p *check.Pass, blocked *facts.BlockedDeletion, finalizer 
 		return line + "."
 	}
 	line += fmt.Sprintf(". It is removed by %s once %s.", controller.Controller, controller.Awaits)
-	if controller.Missing {
+	switch {
+	case controller.Missing && len(controller.Stopped) > 0:
+		line += fmt.Sprintf(" %s is scaled to zero.", controller.Stopped[0])
+	case controller.Missing:
 		line += " No workload of that controller was found."
 	}
 	return line
@@ -144,6 +165,8 @@ func finalizerEvidence(p *check.Pass, blocked *facts.BlockedDeletion, finalizer 
 func deletionRemedy(p *check.Pass, blocked *facts.BlockedDeletion, finalizers []string, hasWarnings bool) string {
 	const byHand = " Removing the finalizer by hand skips that cleanup."
 	switch {
+	case len(finalizers) == 0 && blocked.Ref.Kind != "Namespace":
+		return "no finalizer holds it, so its grace period or its controller does: " + wording.Kubectl("describe", blocked.Ref)
 	case len(finalizers) == 0 && len(blocked.Conditions) == 0:
 		return "the namespace controller has reported nothing: see that kube-controller-manager runs."
 	case len(finalizers) == 0:
@@ -151,6 +174,8 @@ func deletionRemedy(p *check.Pass, blocked *facts.BlockedDeletion, finalizers []
 	}
 	controller := facts.ControllerOfFinalizer(p, finalizers[0])
 	switch {
+	case controller.Missing && len(controller.Stopped) > 0:
+		return fmt.Sprintf("scale %s up again, and keep it until it has cleaned up.", controller.Stopped[0]) + byHand
 	case controller.Missing:
 		return fmt.Sprintf("install %s again, and keep it until it has cleaned up.", controller.Controller) + byHand
 	case hasWarnings && len(controller.Found) > 0:

@@ -36,7 +36,7 @@ var waitRule = check.Rule{
 			"expression that is past its cost limit, for a kind that another API version serves, and for a misspelling of a kind or " +
 			"namespace that exists. A pattern that matches nothing beside another that matches is only a line under `Not proved:`, as " +
 			"is one beside a name, unless it is such a misspelling. The cause is looked for in the unready objects, in what they own and " +
-			"in their owners, in any namespace.",
+			"in their owners, in any namespace. With `absent`, it is looked for in what holds their deletion.",
 		Fix: "Look at the object, or correct the block or the name.",
 	}},
 }
@@ -50,14 +50,19 @@ func checkWaitFor(p *check.Pass) {
 			continue
 		}
 		p.Output(verdict.Value.Values)
-		if verdict.Value.Met {
+		// The objects of a misspelt kind are absent too.
+		if verdict.Value.Met && !(spec.Absent && explainWrongKind(p, spec, &check.Finding{})) {
 			continue
 		}
 		ref := waitedRef(spec)
 		if unmet[ref] == nil {
 			unmet[ref] = unmetFinding(p, spec)
 		}
-		if !explainWrongKind(p, spec, unmet[ref]) {
+		switch {
+		case explainWrongKind(p, spec, unmet[ref]):
+		case spec.Absent:
+			explainPresent(p, verdict.Value, unmet[ref])
+		default:
 			explainUnmet(p, spec, verdict.Value, unmet[ref])
 		}
 	}
@@ -80,6 +85,9 @@ func unmetFinding(p *check.Pass, spec condition.Spec) *check.Finding {
 	if spec.Expression != "" {
 		state = "meeting " + spec.Expression
 	}
+	if spec.Absent {
+		state = "gone"
+	}
 	return &check.Finding{
 		Code:      codes.ConditionNotMet,
 		Severity:  check.Error,
@@ -89,6 +97,16 @@ func unmetFinding(p *check.Pass, spec condition.Spec) *check.Finding {
 		Summary:   fmt.Sprintf("%s is not %s", ref, state),
 		Remedy:    "look at the object and at its controller, or " + correctTheBlock(p),
 		WaitsOn:   deps.OnAPIGroup(schema.FromAPIVersionAndKind(spec.APIVersion, "").Group),
+	}
+}
+
+func explainPresent(p *check.Pass, verdict condition.Verdict, f *check.Finding) {
+	f.Evidence = append(f.Evidence, verdict.Why...)
+	f.Remedy = "delete what remains, or what makes it, or " + correctTheBlock(p)
+	for _, remaining := range verdict.Remaining {
+		if remaining.Begun() {
+			f.WaitsOn = append(f.WaitsOn, deps.On(remaining.Ref, deps.Status)...)
+		}
 	}
 }
 

@@ -31,11 +31,17 @@ func checkLoadBalancers(p *check.Pass, ref model.Ref) {
 	}
 	latest := events[0]
 	advice := wording.AdviceOn(p, w, pods[0], []string{latest.Message})
+	failure := "makes no load balancer for"
+	for deleted := range facts.AwaitedDeletions(p) {
+		if model.Unqualified(deleted) == facts.InvolvedObject(latest) {
+			failure = "does not delete the load balancer of"
+		}
+	}
 	p.Report(check.Finding{
 		Code:        codes.ControllerFailing,
 		Object:      ref,
 		NeedsAction: true,
-		Summary:     fmt.Sprintf("%s makes no load balancer for %s", w, facts.InvolvedObject(latest)),
+		Summary:     fmt.Sprintf("%s %s %s", w, failure, facts.InvolvedObject(latest)),
 		Evidence:    []string{wording.Quote(latest.Reason, latest.Message)},
 		Remedy:      cmp.Or(advice.Remedy, "address what it says. Its log has more: "+wording.Kubectl("logs", ref)),
 		WaitsOn:     append(deps.On(ref, deps.Credentials), advice.WaitsOn...),
