@@ -37,7 +37,7 @@ echo 'provider "preflight" {}' >"$stage/schema/main.tf"
 CHECKPOINT_DISABLE=1 TF_CLI_CONFIG_FILE=$stage/terraformrc "$terraform" -chdir="$stage/schema" providers schema -json >"$stage/schema.json"
 
 # The guides quote the program's own output.
-for command in plan diagnose wait repair timeline snapshot; do
+for command in plan diagnose wait repair teardown timeline snapshot; do
 	"$stage/preflight" "$command" --help >"$stage/output/$command-help.txt"
 done
 events=examples/data-sources/preflight_timeline/events.json

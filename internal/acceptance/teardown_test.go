@@ -15,6 +15,7 @@ import (
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -238,7 +239,9 @@ func deadWebhook(operation admissionv1.OperationType) func(doomed) func() {
 
 func onKarpentersNode(d doomed, annotations map[string]string) {
 	ctx := d.t.Context()
-	web := lab.Deployment("default", "web", func(p *corev1.PodSpec) { p.NodeSelector = map[string]string{controllers.PoolLabel: "general"} })
+	web := lab.Deployment("default", "web", func(p *corev1.PodSpec) {
+		p.NodeSelector = map[string]string{controllers.PoolLabel: "general"}
+	})
 	web.Spec.Template.Annotations = annotations
 	must(d.t, d.lab.Create(ctx, web))
 	must(d.t, d.lab.AwaitRollout(ctx, "default", "web"))
@@ -364,7 +367,11 @@ func TestTeardownGoesOnlyByAControllersMark(t *testing.T) {
 	strangers := []*cloud.LoadBalancer{
 		{VPC: vpc.ID, Subnets: vpc.PrivateSubnets, Tags: owned},
 		{VPC: vpc.ID, Subnets: vpc.PrivateSubnets, Tags: owned, Classic: true},
-		{VPC: vpc.ID, Subnets: vpc.PrivateSubnets, Tags: map[string]string{"elbv2.k8s.aws/cluster": "lab-2", "service.k8s.aws/stack": "a/b"}},
+		{
+			VPC: vpc.ID, Subnets: vpc.PrivateSubnets, Tags: map[string]string{
+				"elbv2.k8s.aws/cluster": "lab-2", "service.k8s.aws/stack": "a/b",
+			},
+		},
 		{VPC: elsewhere.ID, Subnets: elsewhere.PrivateSubnets, Tags: marks},
 	}
 	for _, b := range strangers {
@@ -443,6 +450,26 @@ func TestAKilledTeardownGoesOn(t *testing.T) {
 	d.holdsNothing()
 }
 
+func TestATeardownThatCannotSeeOrWriteFails(t *testing.T) {
+	t.Parallel()
+	d := newDoomed(t, false, "")
+	d.Program = "tofu"
+	d.add(controllers.Service("default", "web"), 1)
+	reader, err := d.lab.NewIdentity(t.Context(), "reader",
+		rbacv1.PolicyRule{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: []string{"get", "list"}})
+	must(t, err)
+	block := teardownBlock(d.lab, `fail_after = "1s"`)
+	d.configure(reader.Provider() + block)
+	d.apply()
+	d.with(allowLab).fails("destroy", "[deletion_blocked]", `cannot delete resource "services"`, "preflight-teardown")
+
+	d.configure(d.lab.User.Provider() + block)
+	d.lab.Proxy.Refuse()
+	d.with(allowLab).fails("destroy", "The teardown cannot see what remains", "terraform state rm")
+	must(t, d.lab.Proxy.Restore())
+	says(t, d.with(allowLab).destroy(), "Service default/web", "1 destroyed")
+}
+
 func TestTeardownCommand(t *testing.T) {
 	t.Parallel()
 	d := newDoomed(t, false, "", controllers.LoadBalancers, controllers.Karpenter)
@@ -454,10 +481,10 @@ func TestTeardownCommand(t *testing.T) {
 		status int
 		says   []string
 	}{
-		{[]string{"--keep", "svc/default/clasic"}, 1, []string{"Service default/classic", "clasic in keep is spelt right", "Add --yes"}},
+		{[]string{"--keep", "svc/default/classes"}, 1, []string{"Service default/classic", "classes in keep is spelt right", "Add --yes"}},
 		{[]string{"--yes", "--keep", "default/classic", "-o", "json"}, 0, []string{`"ending": "opened"`, `"note": "named in keep"`}},
 		{[]string{"--yes"}, 0, []string{"Done: Service default/classic"}},
-		{nil, 0, []string{"Nothing is left."}},
+		{nil, 0, []string{"Cluster: " + d.lab.Endpoint, "Nothing is left."}},
 	} {
 		output, status := cli.run(append([]string{"teardown"}, step.args...)...)
 		if says(t, string(output), step.says...); status != step.status {
@@ -493,7 +520,8 @@ func TestTeardownListsWhatAGoneClusterLeft(t *testing.T) {
 	podInterface := func(instance string) string {
 		tags := map[string]string{"node.k8s.amazonaws.com/instance_id": instance, "cluster.k8s.amazonaws.com/name": name}
 		made, err := cloud.EC2().CreateNetworkInterface(ctx, &ec2.CreateNetworkInterfaceInput{
-			SubnetId: &subnet, Description: new("aws-K8S-" + instance), TagSpecifications: cloud.Tagged(ec2types.ResourceTypeNetworkInterface, tags),
+			SubnetId: &subnet, Description: new("aws-K8S-" + instance),
+			TagSpecifications: cloud.Tagged(ec2types.ResourceTypeNetworkInterface, tags),
 		})
 		must(t, err)
 		return *made.NetworkInterface.NetworkInterfaceId
@@ -501,7 +529,9 @@ func TestTeardownListsWhatAGoneClusterLeft(t *testing.T) {
 	abandoned, beingAttached := podInterface("i-0123456789abcdef0"), podInterface(ofNodeGroup)
 	volume, err := cloud.EC2().CreateVolume(ctx, &ec2.CreateVolumeInput{
 		AvailabilityZone: new("us-east-1a"), Size: new(int32(1)),
-		TagSpecifications: cloud.Tagged(ec2types.ResourceTypeVolume, map[string]string{"CSIVolumeName": "pvc-1", "KubernetesCluster": name}),
+		TagSpecifications: cloud.Tagged(ec2types.ResourceTypeVolume, map[string]string{
+			"CSIVolumeName": "pvc-1", "KubernetesCluster": name,
+		}),
 	})
 	must(t, err)
 	_, err = cloud.Logs().CreateLogGroup(ctx, &cloudwatchlogs.CreateLogGroupInput{LogGroupName: new("/aws/eks/" + name + "/cluster")})
@@ -568,7 +598,8 @@ func TestWaitForAbsent(t *testing.T) {
 	says(t, string(output), "does not delete the load balancer of Ingress default/shop", "deletion_protection.enabled=false")
 	d.protectIngress(false)
 	d.apply()
-	if output, status := byKubeconfig(t, d.lab.User).run("wait", "ing/shop", "--for=delete", "--checks=api", "--stable-for=0s"); status != 0 {
+	if output, status := byKubeconfig(t, d.lab.User).run("wait", "ing/shop", "--for=delete", "--checks=api",
+		"--stable-for=0s"); status != 0 {
 		t.Errorf("status %d:\n%s", status, output)
 	}
 }

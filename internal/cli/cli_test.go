@@ -126,7 +126,7 @@ func TestCommands(t *testing.T) {
 		{"wait web", 2, `"web" is not TYPE/NAME`},
 		{"wait widget/web", 2, "--wait-for"},
 		{"wait deploy/web -n a,b", 2, "needs one namespace"},
-		{"wait deploy/web --for delete", 2, "--for takes condition=TYPE"},
+		{"wait deploy/web --for create", 2, "--for takes condition=TYPE"},
 		{"diagnose --from broken -A", 1, "[priority_class_missing]"},
 		{"diagnose --from broken --namespace default", 0, "Status: healthy"},
 		{"diagnose --from broken -A -n default", 2, "all-namespaces"},

@@ -82,7 +82,15 @@ func (p *Program) listTeardown(ctx context.Context, target teardown.Target, scop
 	case !list.Empty():
 		closing = "The cluster has nothing to delete."
 	}
-	return p.printText(strings.TrimSpace(report.TeardownList(list, 0)+"\n\n"+closing) + "\n")
+	return p.printText(teardownText(list, list.Text(0), closing))
+}
+
+// teardownText begins with the cluster, since a kubeconfig's current context may not be the one that was meant.
+func teardownText(list teardown.List, parts ...string) string {
+	if list.Cluster != "" {
+		parts = slices.Insert(parts, 0, "Cluster: "+report.Printable(list.Cluster))
+	}
+	return report.Paragraphs(parts...) + "\n"
 }
 
 func statusOfList(list teardown.List) int {
@@ -111,20 +119,20 @@ func (p *Program) tearDown(ctx context.Context, target teardown.Target, options 
 	if display.stop(); err != nil && outcome.Ending != gate.Interrupted {
 		return err
 	}
-	parts := []string{report.TeardownEntries("Done:", outcome.Done, 0)}
+	parts := []string{teardown.Section("Done:", outcome.Done, 0)}
 	if outcome.Ending == gate.Opened {
 		p.status = statusOfList(outcome.List)
-		parts = append(parts, report.TeardownList(outcome.List, 0), outcome.Why())
+		parts = append(parts, outcome.Text(0), outcome.Why())
 	} else {
 		p.status = exitUnhealthy
-		for _, problem := range report.TeardownProblems(outcome, 0, "") {
+		for _, problem := range outcome.Problems(0, "") {
 			parts = append(parts, "Error: "+problem.Title+"\n"+problem.Detail)
 		}
 	}
 	if outcome.Unread != nil && err == nil {
 		p.status, err = exitUnknown, outcome.Unread
 	}
-	text := strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n") + "\n"
+	text := teardownText(outcome.List, parts...)
 	if format == "json" {
 		waited := outcome.Waited.Round(time.Millisecond).Seconds()
 		return errors.Join(err,

@@ -48,6 +48,10 @@ func FromPath(ctx context.Context, path string, stdin io.Reader, waitFor []condi
 		return f.saved, nil
 	}
 	for spec, objects := range f.waited {
+		// Files may hold only some of a kind's objects, so they never show that one is gone.
+		if spec.Absent && len(objects) == 0 {
+			continue
+		}
 		request := input.WaitFor.For(input.WaitRequest{Spec: spec, Definition: f.definitions[spec]})
 		f.Save(input.WaitFor, request.Name(), request.Summarize(ctx, input.Read, slices.Collect(maps.Values(objects))))
 	}

@@ -131,6 +131,8 @@ func TestWaitForInFiles(t *testing.T) {
 	for spec, want := range map[condition.Spec]check.Status{
 		{APIVersion: "apps/v1", Kind: "Deployment", Name: "coredns", Condition: "Available"}: check.Healthy,
 		{APIVersion: "apps/v1", Kind: "Deployment", Name: "other"}:                           check.Unhealthy,
+		{APIVersion: "apps/v1", Kind: "Deployment", Name: "coredns", Absent: true}:           check.Unhealthy,
+		{APIVersion: "apps/v1", Kind: "Deployment", Name: "other", Absent: true}:             check.Unknown,
 		{APIVersion: "example.com/v1", Kind: "Widget"}:                                       check.Unknown,
 	} {
 		if r := diagnoseFrom(t, "-", text, check.Selection{WaitFor: []condition.Spec{spec}}); r.Status != want {

@@ -51,15 +51,24 @@ func TestWhoseItIs(t *testing.T) {
 			things{balancers: alb(web, -time.Hour), securityGroups: group("sg", web)}, "", 0},
 		{"an earlier cluster's that was taken over", Objects{Hostnames: []string{"lb.example.com"}},
 			things{balancers: alb(web, -time.Hour)}, "lb", 0},
-		{"Terraform's, which an object only points at", Objects{Hostnames: []string{"lb.example.com"}}, things{balancers: alb(nil, 1)}, "", 0},
-		{"a kept object's", Objects{KeptStacks: []string{"a/web"}}, things{balancers: alb(web, 1), securityGroups: group("sg", web)}, "", 0},
+		{
+			"Terraform's, which an object only points at", Objects{Hostnames: []string{"lb.example.com"}}, things{balancers: alb(nil, 1)},
+			"", 0,
+		},
+		{
+			"a kept object's", Objects{KeptStacks: []string{"a/web"}}, things{
+				balancers: alb(web, 1), securityGroups: group("sg", web),
+			}, "", 0,
+		},
 		{"a group that nothing ties to the cluster", Objects{}, things{securityGroups: group("sg", web)}, "", 1},
 		{"a group of an object that is to go", Objects{Stacks: []string{"a/web"}}, things{securityGroups: group("sg", web)}, "sg", 0},
 		{"an interface that outlives its load balancer", Objects{}, things{securityGroups: group("sg", web), interfaces: lingering},
 			"eni sg", 0},
 		{"such an interface of a stranger", Objects{}, things{securityGroups: group("sg", nil), interfaces: lingering}, "", 0},
 		{"a target group behind Terraform's load balancer", Objects{Stacks: []string{"a/web"}}, things{
-			balancers: alb(nil, 1), targetGroups: []targetGroup{{arn: "tg", name: "tg", balancers: []string{"arn:loadbalancer/app/lb/1"}, tags: web}},
+			balancers: alb(nil, 1), targetGroups: []targetGroup{{
+				arn: "tg", name: "tg", balancers: []string{"arn:loadbalancer/app/lb/1"}, tags: web,
+			}},
 		}, "", 0},
 	} {
 		f := NewFinder(&cluster.AWS{}, Cluster{Name: "lab", VPC: "vpc-1", Created: created}, func(string) bool { return false })

@@ -130,7 +130,9 @@ func (s *sorting) addRulesFor(id string) {
 func (s *sorting) addRules(holder, direction string, rules []ec2types.IpPermission, id string) {
 	var referring []permission
 	for _, rule := range rules {
-		if slices.ContainsFunc(rule.UserIdGroupPairs, func(pair ec2types.UserIdGroupPair) bool { return aws.ToString(pair.GroupId) == id }) {
+		if slices.ContainsFunc(rule.UserIdGroupPairs, func(pair ec2types.UserIdGroupPair) bool {
+			return aws.ToString(pair.GroupId) == id
+		}) {
 			referring = append(referring, permission{aws.ToString(rule.IpProtocol), rule.FromPort, rule.ToPort, []groupPair{{id}}})
 		}
 	}

@@ -29,7 +29,9 @@ const (
 )
 
 // clusterNameTags have a cluster's name as their value.
-var clusterNameTags = []string{"KubernetesCluster", "eks:eks-cluster-name", "cluster.k8s.amazonaws.com/name", "ebs.csi.aws.com/cluster-name"}
+var clusterNameTags = []string{
+	"KubernetesCluster", "eks:eks-cluster-name", "cluster.k8s.amazonaws.com/name", "ebs.csi.aws.com/cluster-name",
+}
 
 // nameCluster is not enough by itself.
 func (t tags) nameCluster(name string) bool {

@@ -32,7 +32,8 @@ func providerSchema() schema.Schema {
 			"kubernetes": kubernetesSchema(),
 
 			"allow_teardown": optionalSet("Names of the `preflight_teardown` resources that may delete objects when they are destroyed. "+
-				"Set it for one run only. `PREFLIGHT_ALLOW_TEARDOWN` adds more, with commas between them. Default: none.", teardownNameRule),
+				"Set it for one run only. `PREFLIGHT_ALLOW_TEARDOWN` adds more, with commas between them. Default: none.",
+				teardownNameRule),
 			"delete_volumes": optionalSet("Names of those that, if allowed, also delete the volumes that are not retained, with their "+
 				"data. `PREFLIGHT_DELETE_VOLUMES` adds more. Default: none.", teardownNameRule),
 

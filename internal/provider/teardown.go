@@ -55,8 +55,9 @@ var teardownNameRule = stringRule{"name", func(name string) error {
 // Schema has no attribute that replaces the resource, because a replacement would tear the cluster down.
 func (r *teardownResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	own := options{strings: map[string]stringOption{
-		"timeout":    durationOption("Longest time for the teardown.", gate.Defaults.Timeout, positiveDuration),
-		"fail_after": durationOption("Give up when something that needs action has held it up this long.", gate.Defaults.FailAfter, anyDuration),
+		"timeout": durationOption("Longest time for the teardown.", gate.Defaults.Timeout, positiveDuration),
+		"fail_after": durationOption("Give up when something that needs action has held it up this long.", gate.Defaults.FailAfter,
+			anyDuration),
 	}}.forResource()
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "Does nothing until it is destroyed. It then deletes the Ingresses, Gateways, LoadBalancer Services and " +
@@ -70,7 +71,11 @@ func (r *teardownResource) Schema(_ context.Context, _ resource.SchemaRequest, r
 				Validators:          []validator.String{teardownNameRule},
 				MarkdownDescription: "The name by which a teardown is allowed. Required without `cluster_name`, which is its default.",
 			},
-			"id": schema.StringAttribute{Computed: true, MarkdownDescription: "Identifier of the resource.", PlanModifiers: useStateForUnknown},
+			"id": schema.StringAttribute{
+				Computed:            true,
+				MarkdownDescription: "Identifier of the resource.",
+				PlanModifiers:       useStateForUnknown,
+			},
 		}), targetAttributes(), teardownAttributes()),
 	}
 }

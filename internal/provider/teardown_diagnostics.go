@@ -20,7 +20,8 @@ const howToForget = "To forget the resource and touch nothing, run terraform sta
 	"destroy = false. If its block was only renamed, add a moved block."
 
 func howToAllow(name string) string {
-	return fmt.Sprintf("To have these deleted, allow it for one run, or put the name in the provider's allow_teardown:\n  %s=%s terraform destroy",
+	return fmt.Sprintf(
+		"To have these deleted, allow it for one run, or put the name in the provider's allow_teardown:\n  %s=%s terraform destroy",
 		teardown.AllowVariable, report.Printable(wording.ShellQuote(name)))
 }
 
@@ -44,7 +45,7 @@ func (r *teardownResource) warnOfDestroy(ctx context.Context, m teardownModel, d
 	defer cancel()
 	name := m.Name.ValueString()
 	list, err := teardown.Look(ctx, r.targetOf(m), r.scopeOf(m))
-	text := report.TeardownList(list, listedEntries)
+	text := list.Text(listedEntries)
 	switch {
 	case err != nil:
 		diags.AddWarning("Could not list what the teardown would do", formatError(err))
@@ -56,7 +57,8 @@ func (r *teardownResource) warnOfDestroy(ctx context.Context, m teardownModel, d
 	case r.permission.allows(name):
 		diags.AddWarning(fmt.Sprintf("The teardown of %s is allowed, and takes the cluster out of service", report.Printable(name)), text)
 	default:
-		diags.AddWarning(fmt.Sprintf("The teardown of %s is not allowed, and fails if load balancers or nodes remain", report.Printable(name)),
+		diags.AddWarning(fmt.Sprintf("The teardown of %s is not allowed, and fails if load balancers or nodes remain",
+			report.Printable(name)),
 			strings.Join([]string{text, howToAllow(name), howToForget}, "\n\n"))
 	}
 }
@@ -70,11 +72,11 @@ func reportTeardown(outcome teardown.Outcome, name string, diags *diag.Diagnosti
 	case outcome.NeedsPermission:
 		diags.AddError(fmt.Sprintf("The teardown of %s is not allowed, and load balancers or nodes would leak", report.Printable(name)),
 			strings.Join([]string{
-				"Nothing was written.", report.TeardownList(outcome.List, listedEntries), howToAllow(name),
+				"Nothing was written.", outcome.Text(listedEntries), howToAllow(name),
 				"To leave one of them, name it in keep, and apply that first. " + howToForget, outcome.Why(),
 			}, "\n\n"))
 	default:
-		for _, problem := range report.TeardownProblems(outcome, listedEntries, "The next destroy goes on from here. "+howToForget) {
+		for _, problem := range outcome.Problems(listedEntries, "The next destroy goes on from here. "+howToForget) {
 			diags.AddError(problem.Title, problem.Detail)
 		}
 	}
@@ -82,7 +84,7 @@ func reportTeardown(outcome teardown.Outcome, name string, diags *diag.Diagnosti
 
 // warnOfWhatStays takes the error that came with the list.
 func warnOfWhatStays(list teardown.List, err error, diags *diag.Diagnostics) {
-	text := report.TeardownList(list, listedEntries)
+	text := list.Text(listedEntries)
 	switch {
 	case err != nil:
 		diags.AddWarning("The cluster is gone, and what it has left in AWS could not be read", formatError(err))

@@ -61,10 +61,10 @@ func JUnit(w io.Writer, r check.Result, unstable string) error {
 		if name == check.Network {
 			remarks = append(remarks, strings.Join(NotProved(r), "\n"))
 		}
-		c.Output = paragraphs(remarks...)
+		c.Output = Paragraphs(remarks...)
 		switch r.Outcomes[name] {
 		case check.Fail:
-			c.Failure.Text = paragraphs(failures...)
+			c.Failure.Text = Paragraphs(failures...)
 		case check.Skipped:
 			c.Failure, c.Skipped = nil, &junitMessage{Message: "not selected, or does not apply"}
 			if inputs := lacking(r, name); len(inputs) > 0 {

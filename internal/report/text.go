@@ -39,7 +39,7 @@ func Problems(r check.Result, closing string) []Problem {
 	switch {
 	case len(problems) > 0:
 	case len(r.Gaps) > 0:
-		problems = []Problem{{"The cluster's health is unknown", paragraphs(strings.Join(firstLines(Gaps(r)), "\n"), closing)}}
+		problems = []Problem{{"The cluster's health is unknown", Paragraphs(strings.Join(firstLines(Gaps(r)), "\n"), closing)}}
 	default:
 		problems = []Problem{{"The cluster did not stay healthy for long enough", closing}}
 	}
@@ -73,7 +73,7 @@ func describe(f *check.Finding, closing string) Problem {
 	if len(consequences) > 0 {
 		closing = strings.TrimSpace("This also explains: " + strings.Join(consequences, ", ") + ".\n" + closing)
 	}
-	return Problem{Title(f), paragraphs(strings.Join(printableLines(f.Evidence), "\n"), "Fix: "+remedy(f), closing)}
+	return Problem{Title(f), Paragraphs(strings.Join(printableLines(f.Evidence), "\n"), "Fix: "+remedy(f), closing)}
 }
 
 // remedy indents the snippet, which keeps Terraform from wrapping it.
@@ -81,7 +81,8 @@ func remedy(f *check.Finding) string {
 	return strings.Join(append([]string{Printable(f.Remedy)}, printableLines(f.Snippet)...), "\n  ")
 }
 
-func paragraphs(parts ...string) string {
+// Paragraphs joins the parts that are not empty.
+func Paragraphs(parts ...string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n")
 }
 
@@ -119,7 +120,7 @@ func Text(r check.Result) string {
 			parts = append(parts, section(f))
 		}
 	}
-	return paragraphs(append(parts, strings.Join(Gaps(r), "\n"), strings.Join(NotProved(r), "\n"), coverageText(r))...) + "\n"
+	return Paragraphs(append(parts, strings.Join(Gaps(r), "\n"), strings.Join(NotProved(r), "\n"), coverageText(r))...) + "\n"
 }
 
 // NotProved has a line for each test that was not made.

@@ -35,6 +35,8 @@ func (e Entry) String() string {
 
 // List is what a teardown has yet to do, and what it leaves. Each part is in the order of the work.
 type List struct {
+	// Cluster is the EKS name, or else the address of the API server.
+	Cluster string `json:"cluster"`
 	// Gone is set if the cluster no longer exists, or another has its name.
 	Gone bool `json:"gone"`
 	// Suspend are the objects of Argo CD and Flux.
@@ -51,8 +53,8 @@ type List struct {
 // Empty reports whether nothing is left to go.
 func (l List) Empty() bool { return len(l.Delete)+len(l.AWS) == 0 }
 
-func newList() List {
-	return List{Suspend: []Entry{}, Delete: []Entry{}, Stay: []Entry{}, AWS: []Entry{}, NotProved: []string{}}
+func newList(cluster string) List {
+	return List{Cluster: cluster, Suspend: []Entry{}, Delete: []Entry{}, Stay: []Entry{}, AWS: []Entry{}, NotProved: []string{}}
 }
 
 func (s step) entry() Entry {

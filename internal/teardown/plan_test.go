@@ -102,7 +102,8 @@ var planCases = []struct {
 		"await PersistentVolume disk"},
 	{"a Deployment's volume", Scope{Volumes: true}, []string{
 		disk("Delete", "Bound"), claimOfDisk, "Deployment a/db spec: {replicas: 1}", "Deployment a/web spec: {replicas: 1}",
-		"Pod a/p metadata: {labels: {pod-template-hash: h}, ownerReferences: [{kind: ReplicaSet, name: db-h, controller: true}]}, " + usesData,
+		"Pod a/p metadata: {labels: {pod-template-hash: h}, ownerReferences: [{kind: ReplicaSet, name: db-h, controller: true}]}, " +
+			usesData,
 	}, "patch Deployment a/db, await PersistentVolume disk, delete PersistentVolumeClaim a/data, delete Pod a/p"},
 
 	{"Auto Mode", Scope{}, []string{
@@ -114,7 +115,8 @@ var planCases = []struct {
 		"Pod a/k metadata: {labels: {app.kubernetes.io/name: karpenter}}, spec: {nodeName: one}", balanced,
 	}, "delete Service a/web, orphan NodePool general, delete NodeClaim other, delete NodeClaim own, delete EC2NodeClass c"},
 	{"a kept node, whose pool would take it along", Scope{Keep: Keep{"NodeClaim n"}}, []string{
-		"NodePool general spec: {template: {spec: {nodeClassRef: {name: c}}}}", "NodeClaim n " + ofGeneral, "EC2NodeClass c", "EC2NodeClass d",
+		"NodePool general spec: {template: {spec: {nodeClassRef: {name: c}}}}", "NodeClaim n " + ofGeneral, "EC2NodeClass c",
+		"EC2NodeClass d",
 	}, "delete EC2NodeClass d"},
 }
 

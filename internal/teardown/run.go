@@ -194,7 +194,7 @@ func (r *run) judge(ctx context.Context, deadline time.Time) gate.Ending {
 func (r *run) needsPermission() bool { return !r.Allowed && slices.ContainsFunc(r.pending, step.due) }
 
 func (r *run) outcome(ending gate.Ending, began time.Time) Outcome {
-	o := Outcome{Ending: ending, Waited: time.Since(began), List: newList(), Done: []Entry{}, Unread: r.unread}
+	o := Outcome{Ending: ending, Waited: time.Since(began), List: newList(r.clusterName()), Done: []Entry{}, Unread: r.unread}
 	for _, s := range r.writer.done {
 		o.Done = append(o.Done, s.entry())
 	}

@@ -14,6 +14,7 @@ import (
 
 	"terraform-provider-preflight/internal/cluster"
 	"terraform-provider-preflight/internal/leftovers"
+	"terraform-provider-preflight/internal/redact"
 )
 
 // Target is the one cluster that a teardown may touch.
@@ -80,6 +81,13 @@ func (s *session) connect(ctx context.Context) error {
 	return err
 }
 
+func (s *session) clusterName() string {
+	if s.target.Name != "" || s.cluster == nil {
+		return s.target.Name
+	}
+	return redact.Text(s.cluster.REST.Host)
+}
+
 func (s *session) plan(ctx context.Context, forWrites bool) (*plan, error) {
 	if err := s.connect(ctx); err != nil {
 		return nil, err
@@ -108,7 +116,7 @@ func Look(ctx context.Context, target Target, scope Scope) (List, error) {
 	if err != nil {
 		return List{}, err
 	}
-	list := newList()
+	list := newList(s.clusterName())
 	list.addPlan(p, p.steps)
 	list.NotProved = append(list.NotProved, p.unusedKeeps()...)
 	found, err := s.find(ctx)
@@ -118,7 +126,7 @@ func Look(ctx context.Context, target Target, scope Scope) (List, error) {
 
 // Leftovers lists what a cluster that is gone has left in AWS. With an error, the list only says that it is gone.
 func Leftovers(ctx context.Context, target Target, scope Scope) (List, error) {
-	list := newList()
+	list := newList(target.Name)
 	list.Gone = true
 	if target.Name == "" {
 		return list, nil

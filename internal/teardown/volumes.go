@@ -23,7 +23,11 @@ func storageID(volume object) string {
 }
 
 func claimOf(volume object) model.Ref {
-	return model.Ref{Kind: claims.name, Namespace: volume.text("spec", "claimRef", "namespace"), Name: volume.text("spec", "claimRef", "name")}
+	return model.Ref{
+		Kind:      claims.name,
+		Namespace: volume.text("spec", "claimRef", "namespace"),
+		Name:      volume.text("spec", "claimRef", "name"),
+	}
 }
 
 func (p *plan) addVolumes() {

@@ -65,7 +65,9 @@ func (s step) write(ctx context.Context, api *cluster.API) error {
 	client := api.Dynamic.Resource(s.kind.groupResource().WithVersion(s.GroupVersionKind().Version)).Namespace(s.GetNamespace())
 	if s.action == patch {
 		body := fmt.Sprintf(`{"metadata": {"resourceVersion": %q}, "spec": %s}`, s.GetResourceVersion(), s.patch)
-		_, err := client.Patch(ctx, s.GetName(), types.MergePatchType, []byte(body), metav1.PatchOptions{FieldManager: cluster.FieldManager})
+		_, err := client.Patch(ctx, s.GetName(), types.MergePatchType, []byte(body), metav1.PatchOptions{
+			FieldManager: cluster.FieldManager,
+		})
 		return err
 	}
 	propagation := metav1.DeletePropagationBackground

@@ -359,7 +359,7 @@ var deletionScenarios = []scenario{
 		name: "a namespace hangs on a finalizer whose controller refuses", with: inNamespaces("shop"), roots: "deletion_blocked",
 		change: all(hangsOn(ingressFinalizer, time.Hour), balancerController(),
 			keepsWarning(frontIngress, "deletion_protection is enabled, cannot delete the ingress")),
-		says: words("deletion_protection is enabled", "-n ingress logs deployment/aws-load"), omits: words("again"),
+		says: words("deletion_protection is enabled", "deletion_protection.enabled=false"), omits: words("again"),
 		spares: "controller_failing",
 	},
 	{

@@ -22,7 +22,8 @@ func dependencyRefusal(ctx context.Context, form url.Values) *Error {
 	case action == "DeleteSecurityGroup" && (hasInterfaces(ctx, "group-id", group) || isReferredTo(ctx, group)):
 		return violation("resource %s has a dependent object", group)
 	case action == "DetachInternetGateway" && hasInterfaces(ctx, "vpc-id", vpc):
-		return violation("Network %s has some mapped public address(es). Please unmap those public address(es) before detaching the gateway.", vpc)
+		return violation(
+			"Network %s has some mapped public address(es). Please unmap those public address(es) before detaching the gateway.", vpc)
 	case action == "DeleteVpc" && hasGroups(ctx, vpc):
 		return violation("The vpc '%s' has dependencies and cannot be deleted.", vpc)
 	}

@@ -51,7 +51,8 @@ func (b *LoadBalancer) Create(ctx context.Context) error {
 		groupName, create = "k8s-elb-"+b.Name, b.createClassic
 	}
 	group, err := EC2().CreateSecurityGroup(ctx, &ec2.CreateSecurityGroupInput{
-		VpcId: &b.VPC, GroupName: &groupName, Description: &groupName, TagSpecifications: Tagged(ec2types.ResourceTypeSecurityGroup, b.Tags),
+		VpcId: &b.VPC, GroupName: &groupName, Description: &groupName,
+		TagSpecifications: Tagged(ec2types.ResourceTypeSecurityGroup, b.Tags),
 	})
 	if err != nil {
 		return err

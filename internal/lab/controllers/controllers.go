@@ -255,7 +255,8 @@ func (s *Set) warn(ctx context.Context, o object, reason, message string) {
 		InvolvedObject: corev1.ObjectReference{
 			APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: o.GetName(), UID: o.GetUID(),
 		},
-		Type: corev1.EventTypeWarning, Reason: reason, Message: message, Count: 1, FirstTimestamp: metav1.Now(), LastTimestamp: metav1.Now(),
+		Type: corev1.EventTypeWarning, Reason: reason, Message: message, Count: 1, FirstTimestamp: metav1.Now(),
+		LastTimestamp: metav1.Now(),
 	}, metav1.CreateOptions{})
 	s.made[key] = err == nil
 }

@@ -100,7 +100,8 @@ func (s *Set) drain(ctx context.Context, name string) bool {
 		if pod.DeletionTimestamp == nil && pod.Annotations["karpenter.sh/do-not-disrupt"] != "true" {
 			// A budget's refusal asks for a wait of ten seconds, which the client would keep to.
 			_ = s.lab.Client.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
-				Body(&policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}}).MaxRetries(0).Do(ctx).Error()
+				Body(&policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}}).MaxRetries(0).Do(
+				ctx).Error()
 		}
 	}
 	return len(pods) == 0

@@ -76,13 +76,15 @@ func (s *Set) hasRoutes(gateway object) bool {
 
 func (s *Set) reconcileLoadBalancer(ctx context.Context, of source, o object) {
 	b := s.balancers[o.GetUID()]
-	protected := strings.Contains(o.GetAnnotations()["alb.ingress.kubernetes.io/load-balancer-attributes"], "deletion_protection.enabled=true")
+	protected := strings.Contains(o.GetAnnotations()["alb.ingress.kubernetes.io/load-balancer-attributes"],
+		"deletion_protection.enabled=true")
 	switch {
 	case o.GetDeletionTimestamp() == nil && !s.made[o.GetUID()]:
 		s.made[o.GetUID()] = s.provision(ctx, of, o) == nil
 	case o.GetDeletionTimestamp() == nil:
 	case protected:
-		s.warn(ctx, o, "FailedBuildModel", "Failed build model due to deletion_protection is enabled, cannot delete the ingress: "+o.GetName())
+		s.warn(ctx, o, "FailedBuildModel",
+			"Failed build model due to deletion_protection is enabled, cannot delete the ingress: "+o.GetName())
 	case b == nil || !b.deletedAt.IsZero():
 		s.finalize(ctx, of.kind, o)
 	case b.Delete(ctx) == nil:

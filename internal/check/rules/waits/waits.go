@@ -51,7 +51,8 @@ func checkWaitFor(p *check.Pass) {
 		}
 		p.Output(verdict.Value.Values)
 		// The objects of a misspelt kind are absent too.
-		if verdict.Value.Met && !(spec.Absent && explainWrongKind(p, spec, &check.Finding{})) {
+		misspelt := spec.Absent && explainWrongKind(p, spec, &check.Finding{})
+		if verdict.Value.Met && !misspelt {
 			continue
 		}
 		ref := waitedRef(spec)
