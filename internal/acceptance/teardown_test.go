@@ -190,7 +190,8 @@ func TestTeardownDeletesVolumesOnlyWithTheSecondPermission(t *testing.T) {
 	must(t, d.lab.AwaitPods(ctx, "default", "db-1", "Ready"))
 	all, _ := d.set.InAWS()
 	d.apply()
-	_, named, _ := strings.Cut(d.with(allowLab).destroy(), "The teardown leaves these in place")
+	planned, named, _ := strings.Cut(d.with(allowLab).destroy(), "The teardown leaves these in place")
+	says(t, planned, append(all, "has nothing to delete", "To stay:")...)
 	says(t, named, append(all, "of claim default/archive, retained")...)
 	d.wroteNothing()
 
@@ -280,7 +281,7 @@ var blockages = []blockage{
 		return func() {
 			must(d.t, d.lab.Client.PolicyV1().PodDisruptionBudgets("default").Delete(d.t.Context(), "web", metav1.DeleteOptions{}))
 		}
-	}, []string{"PodDisruptionBudget default/web allows no eviction", "deletion_blocked (made-1)"}},
+	}, []string{"PodDisruptionBudget default/web allows no eviction", "Delete the budget", "deletion_blocked (made-1)"}},
 	{"a pod may not be disrupted", func(d doomed) func() {
 		onKarpentersNode(d, map[string]string{"karpenter.sh/do-not-disrupt": "true"})
 		return func() {

@@ -89,7 +89,7 @@ func warnOfWhatStays(list teardown.List, err error, diags *diag.Diagnostics) {
 	case err != nil:
 		diags.AddWarning("The cluster is gone, and what it has left in AWS could not be read", formatError(err))
 	case list.Gone:
-		diags.AddWarning("The cluster is gone, or another is in its place", strings.TrimSpace("Nothing was written.\n\n"+text))
+		diags.AddWarning("The cluster is gone, or another is in its place", report.Paragraphs("There is nothing to tear down.", text))
 	case text != "":
 		diags.AddWarning("The teardown leaves these in place", text)
 	}

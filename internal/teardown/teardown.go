@@ -131,6 +131,8 @@ func Leftovers(ctx context.Context, target Target, scope Scope) (List, error) {
 	if target.Name == "" {
 		return list, nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
 	account, err := target.Connector.AWS(ctx, target.Region)
 	if err != nil {
 		return list, err
@@ -147,8 +149,6 @@ func Leftovers(ctx context.Context, target Target, scope Scope) (List, error) {
 		// It is being made or deleted. What EKS still uses is no leftover.
 		gone = leftovers.Cluster{Name: target.Name, VPC: VPCOf(successor), Created: aws.ToTime(successor.CreatedAt)}
 	}
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
 	found, err := leftovers.NewFinder(account, gone, scope.Keep.id).Find(ctx)
 	list.addFound(found, true)
 	return list, err

@@ -61,6 +61,10 @@ func checkBudgets(p *check.Pass) {
 		if f.NeedsAction {
 			f.Remedy = "add a replica, or loosen the budget, for example to maxUnavailable: 1."
 		}
+		if len(p.Deletions) > 0 {
+			f.Remedy = "no node will come for its pods, since the node pools are deleted. Delete the budget: " +
+				wording.Kubectl("delete", ref)
+		}
 		p.Report(f)
 	}
 }
