@@ -190,8 +190,8 @@ func TestTeardownDeletesVolumesOnlyWithTheSecondPermission(t *testing.T) {
 	must(t, d.lab.AwaitPods(ctx, "default", "db-1", "Ready"))
 	all, _ := d.set.InAWS()
 	d.apply()
-	planned, named, _ := strings.Cut(d.with(allowLab).destroy(), "The teardown leaves these in place")
-	says(t, planned, append(all, "has nothing to delete", "To stay:")...)
+	says(t, d.with(allowLab).plan(true, "-destroy"), append(all, "has nothing to delete", "To stay:")...)
+	_, named, _ := strings.Cut(d.with(allowLab).destroy(), "The teardown leaves these in place")
 	says(t, named, append(all, "of claim default/archive, retained")...)
 	d.wroteNothing()
 
