@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/version"
 )
 
 // Resource is the part that we read of kinds whose Go types we do not link.
@@ -65,6 +67,18 @@ type APIGroups []string
 // Versions returns the group versions of one group.
 func (g APIGroups) Versions(group string) []string {
 	return slices.DeleteFunc(slices.Clone(g), func(gv string) bool { return !strings.HasPrefix(gv, group+"/") })
+}
+
+// ByStability returns the versions of one group, the most stable first.
+func (g APIGroups) ByStability(group string) []schema.GroupVersion {
+	var versions []schema.GroupVersion
+	for _, groupVersion := range g.Versions(group) {
+		versions = append(versions, schema.FromAPIVersionAndKind(groupVersion, "").GroupVersion())
+	}
+	slices.SortFunc(versions, func(a, b schema.GroupVersion) int {
+		return version.CompareKubeAwareVersionStrings(b.Version, a.Version)
+	})
+	return versions
 }
 
 // Serves reports whether the server has the API group.

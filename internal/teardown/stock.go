@@ -10,8 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/version"
 
 	"terraform-provider-preflight/internal/cluster"
 	"terraform-provider-preflight/internal/collect"
@@ -103,10 +101,9 @@ func (r *reader) candidates(k *kind) []string {
 		return []string{known}
 	}
 	var versions []string
-	for _, groupVersion := range r.groups.Versions(k.group) {
-		versions = append(versions, schema.FromAPIVersionAndKind(groupVersion, "").Version)
+	for _, groupVersion := range r.groups.ByStability(k.group) {
+		versions = append(versions, groupVersion.Version)
 	}
-	slices.SortFunc(versions, func(a, b string) int { return version.CompareKubeAwareVersionStrings(b, a) })
 	return versions
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"terraform-provider-preflight/internal/check"
 	"terraform-provider-preflight/internal/report"
 )
 
@@ -15,16 +16,12 @@ func (l List) Text(limit int) string {
 	if slices.ContainsFunc(l.AWS, func(e Entry) bool { return e.Command != "" }) {
 		inAWS = "Left in AWS, in an order in which it can be deleted:"
 	}
-	var notProved []string
-	for _, what := range l.NotProved {
-		notProved = append(notProved, "Not proved: "+report.Printable(what))
-	}
 	return report.Paragraphs(
 		Section("To suspend:", l.Suspend, limit),
 		Section("To delete:", l.Delete, limit),
 		Section(inAWS, l.AWS, limit),
 		Section("To stay:", l.Stay, limit),
-		strings.Join(notProved, "\n"),
+		strings.Join(report.NotProved(check.Result{NotProved: l.NotProved}), "\n"),
 	)
 }
 

@@ -129,7 +129,7 @@ var ControllerOfFinalizer = check.Derive(func(p *check.Pass, name string) Finali
 	controller.Found = findAnywhere(p, func(w *model.Workload) bool { return w.Desired > 0 && isController(w) })
 	controller.Stopped = FindDeployments(p, func(w *model.Workload) bool { return w.Desired == 0 && isController(w) })
 	allListed := check.List(p, input.Deployments, "").OK() && check.List(p, input.StatefulSets, "").OK()
-	mayBeHosted := controller.InClusterWith != "" && len(APIGroups(p).Value.Versions(controller.InClusterWith)) == 0
+	mayBeHosted := controller.InClusterWith != "" && !APIGroups(p).Value.Serves(controller.InClusterWith)
 	controller.Missing = allListed && len(controller.Found) == 0 && !mayBeHosted
 	return controller
 })

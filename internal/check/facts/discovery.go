@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/version"
 
 	"terraform-provider-preflight/internal/check"
 	"terraform-provider-preflight/internal/input"
@@ -23,14 +22,7 @@ func versionsOf(p *check.Pass, group string) []schema.GroupVersion {
 	if group == "" {
 		return []schema.GroupVersion{{Version: "v1"}}
 	}
-	var versions []schema.GroupVersion
-	for _, groupVersion := range APIGroups(p).Value.Versions(group) {
-		versions = append(versions, schema.FromAPIVersionAndKind(groupVersion, "").GroupVersion())
-	}
-	slices.SortFunc(versions, func(a, b schema.GroupVersion) int {
-		return version.CompareKubeAwareVersionStrings(b.Version, a.Version)
-	})
-	return versions
+	return APIGroups(p).Value.ByStability(group)
 }
 
 // discover returns the first resource of the group versions that matches, or nil. It asks for one version at a time.
