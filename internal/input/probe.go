@@ -2,6 +2,7 @@ package input
 
 import (
 	"net/netip"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -70,7 +71,7 @@ type ProbeResult struct {
 	// Resolvers are the addresses in its resolv.conf, as far as they were seen.
 	Resolvers []string `json:"resolvers,omitempty"`
 	Queries   []Query  `json:"queries,omitempty"`
-	// Loss is measured only if every query was answered.
+	// Loss is measured only if every query was answered, or if the result is Intermittent.
 	Loss Loss `json:"loss,omitzero"`
 	// APIDial has no address if the plan has none for it. Dials are those of the targets.
 	APIDial Dial   `json:"api,omitzero"`
@@ -82,6 +83,24 @@ type ProbeResult struct {
 
 // Tested reports whether the probe ran.
 func (r ProbeResult) Tested() bool { return len(r.Queries) > 0 }
+
+// Intermittent reports whether the DNS Service both answered and stayed silent over one protocol, while all its pods answered.
+// Where it is the pods' resolver it is asked twice, and a Service that loses a share of its queries can fail either path by chance.
+func (r ProbeResult) Intermittent() bool {
+	answered, silent := map[corev1.Protocol]bool{}, map[corev1.Protocol]bool{}
+	for _, q := range r.Queries {
+		switch {
+		case q.Server.Kind == "Pod" && q.Reply != Resolved:
+			return false
+		case q.Server.Kind == "Service" && !slices.Contains(r.Resolvers, q.Address.Addr().String()):
+			return false
+		case q.Server.Kind != "Pod":
+			answered[q.Protocol] = answered[q.Protocol] || q.Reply == Resolved
+			silent[q.Protocol] = silent[q.Protocol] || q.Reply == NoReply
+		}
+	}
+	return (answered[corev1.ProtocolUDP] && silent[corev1.ProtocolUDP]) || (answered[corev1.ProtocolTCP] && silent[corev1.ProtocolTCP])
+}
 
 // NotRunReason is why a probe tested nothing.
 type NotRunReason string

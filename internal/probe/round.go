@@ -115,6 +115,9 @@ func (r *round) test(ctx context.Context) (input.ProbeResult, []input.Dial, erro
 	text, err := r.log(ctx, r.pod)
 	log := parseLog(text)
 	result.Resolvers = log.resolvers(r.plan.Paths)
+	if result.Intermittent() {
+		result.Loss = r.measureLoss(ctx)
+	}
 	for i, q := range result.Queries {
 		if q.Reply != input.NoReply {
 			continue

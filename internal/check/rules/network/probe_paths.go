@@ -123,6 +123,10 @@ func checkServicePaths(p *check.Pass, run probedGroup) {
 	lost := slices.DeleteFunc(run.QueriesVia(facts.ViaService, input.NoReply), func(q input.Query) bool {
 		return len(facts.QueriesOver(unreached, q.Protocol)) > 0
 	})
+	// Steady loss is reported with its count, and explains the queries that happened to be lost.
+	if run.Loss.Steady {
+		lost = nil
+	}
 	if len(lost) == 0 && (!run.APIFailed() || len(run.QueriesVia(facts.ViaPod, input.NoReply)) > 0) {
 		return
 	}
@@ -184,7 +188,7 @@ func checkResolver(p *check.Pass, run probedGroup) {
 		return
 	}
 	if slices.Contains(run.Resolvers, service) {
-		if len(run.QueriesVia(facts.ViaPod, input.NoReply, input.ServerDown)) == 0 {
+		if !run.Loss.Steady && len(run.QueriesVia(facts.ViaPod, input.NoReply, input.ServerDown)) == 0 {
 			p.Undecided(check.Network, fmt.Sprintf("the DNS Service answered only some of the queries from %s", wording.Group(run.Group)))
 		}
 		return
