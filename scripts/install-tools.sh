@@ -114,10 +114,10 @@ for group; do
 		"$0" lab
 		install_nodes
 		;;
-	peers) install peers terraform-provider-aws=6.46.0 terraform-provider-kubernetes=3.1.0 jq ;;
+	peers) install peers terraform-provider-aws=6.46.0 terraform-provider-kubernetes=3.1.0 terraform-provider-helm=3.1.2 jq ;;
 	# Terraform alone, for what needs no lab and so runs on any system.
 	terraform) install terraform "$terraform" ;;
-	lint) install lint golangci-lint=2.12.2 ;;
+	lint) install lint golangci-lint=2.12.2 actionlint=1.7.12 shellcheck=0.11.0 ;;
 	release) install release goreleaser=2.11.2 ;;
 	*) die "unknown group: $group" "usage: $0 [lab|nodes|peers|terraform|lint|release]..." ;;
 	esac

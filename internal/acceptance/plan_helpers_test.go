@@ -37,7 +37,7 @@ func newPlanModule(t *testing.T, dir string, options lab.Options) planModule {
 	return planModule{m, l}
 }
 
-// show makes a plan, and returns the path of its JSON.
+// show makes a plan, and returns the path of its JSON, which lies beside the source.
 func (m planModule) show(variables ...string) string {
 	m.t.Helper()
 	args := []string{"-out=plan"}
@@ -46,7 +46,10 @@ func (m planModule) show(variables ...string) string {
 	}
 	_, _, err := m.Plan(m.t.Context(), args...)
 	must(m.t, err)
-	path := filepath.Join(m.t.TempDir(), "plan.json")
+	file, err := os.CreateTemp(m.Dir, "plan-*.json")
+	must(m.t, err)
+	must(m.t, file.Close())
+	path := file.Name()
 	must(m.t, os.WriteFile(path, []byte(exampleCommand(m.module, "show", "-json", "plan")), 0o600))
 	return path
 }

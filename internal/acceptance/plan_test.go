@@ -244,6 +244,28 @@ func TestPlanFollowsLinksThroughModules(t *testing.T) {
 	}
 }
 
+func TestPlanBlamesOnlyTheSubnetsThatAreUsed(t *testing.T) {
+	t.Parallel()
+	const group = ".aws_eks_node_group.this"
+	m := newPlanModule(t, "picked", lab.Options{})
+	path := m.show()
+	notOffered := planFault{"instance_type_unavailable", "not offered in us-east-1e", "requested Availability Zone"}
+	faults := map[string]planFault{"module.all" + group: notOffered}
+	d := m.judge(path)
+	hasExactly(t, d, faults)
+	says(t, d.Report, "They are module.all"+group+", module.tail"+group+".", "Warning: module.filtered"+group, "Not confirmed")
+	neverSays(t, d.Report, "Warning: module.head", "Warning: module.cluster", "--source")
+
+	elsewhere := filepath.Join(t.TempDir(), "plan.json")
+	must(t, os.Rename(path, elsewhere))
+	unread := m.judge(elsewhere)
+	hasExactly(t, unread, nil)
+	says(t, unread.Report, "not offered in us-east-1e", "--source")
+	hasExactly(t, m.judge(elsewhere, "--source", m.Dir), faults)
+	faults["module.tail"+group] = notOffered
+	m.failsAlike(faults)
+}
+
 func TestPlanReadsTheAccount(t *testing.T) {
 	t.Parallel()
 	m := newPlanModule(t, "account", lab.Options{})

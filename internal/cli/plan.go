@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 	"strings"
 
@@ -21,9 +22,9 @@ func (p *Program) planCommand() *cobra.Command {
 		Long: `Judge the EKS clusters in a plan, before the apply. FILE is the output of
 terraform show -json or tofu show -json, or - for standard input.
 
-It only reads: the plan, AWS's catalogues and quotas, and what the plan refers to in the
-account. What is unknown or denied is listed as not checked. No value that the plan marks
-as sensitive is printed.`,
+It only reads: the plan, its .tf files, AWS's catalogues and quotas, and what the plan
+refers to in the account. What is unknown or denied is listed as not checked. No value
+that the plan marks as sensitive is printed.`,
 		Example: "  terraform plan -out plan\n  terraform show -json plan | " + p.Name + " plan -",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 1 {
@@ -34,12 +35,15 @@ as sensitive is printed.`,
 	}
 	options := forecast.Options{Config: cluster.Config{Version: p.Version}}
 	var ignore []string
+	var source string
 	flags, output := cmd.Flags(), outputFlag(cmd, "text", "json", "junit")
 	flags.BoolVar(&options.Offline, "offline", false, "make no call to AWS, and judge only what the plan shows")
 	flags.StringVar(&options.Config.AWS.Region, "region", "",
 		"AWS `region`, where the plan does not show it (default: AWS_REGION, or the profile's)")
 	flags.StringVar(&options.Config.AWS.Profile, "profile", "",
 		"`name` of the AWS profile (default: the provider block's, then AWS_PROFILE)")
+	flags.StringVar(&source, "source", "",
+		"`directory` of the root module, whose expressions show what a plan leaves out (default: this one, or else FILE's)")
 	// A slice flag would read the quotes in an address as CSV's.
 	flags.StringArrayVar(&ignore, "ignore", nil, "`findings` to make warnings of: code or code:address, with * and ?")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -58,6 +62,9 @@ as sensitive is printed.`,
 		if err != nil {
 			return fmt.Errorf("cannot read a plan from %s: %w", name, err)
 		}
+		if err := useSource(plan, source, args[0]); err != nil {
+			return err
+		}
 		result, err := forecast.OfTerraform(cmd.Context(), plan, options)
 		if err != nil {
 			return fmt.Errorf("cannot judge the plan from %s: %w", name, err)
@@ -65,6 +72,17 @@ as sensitive is printed.`,
 		return p.printResult(output, result)
 	}
 	return cmd
+}
+
+func useSource(plan *tfplan.Plan, dir, planFile string) error {
+	switch {
+	case plan.UseSource(cmp.Or(dir, ".")):
+	case dir != "":
+		return fmt.Errorf("--source: %s has no .tf or .tofu file: give the directory in which the plan was made", dir)
+	default:
+		plan.UseSource(filepath.Dir(planFile))
+	}
+	return nil
 }
 
 func (p *Program) readPlan(path string) (*tfplan.Plan, error) {

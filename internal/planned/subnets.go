@@ -12,6 +12,8 @@ type Subnets struct {
 	// Lost is set if it may use others. Those are among Others, if there are any.
 	Lost   bool
 	Others []string
+	// AtLeast is how many the resource needs, if that is more than one.
+	AtLeast int
 }
 
 // SubnetChoice is subnets that are used together.
@@ -19,8 +21,9 @@ type SubnetChoice struct {
 	IDs []string
 	// Partial is set if only some may be used, and Indirect if they may be meant for another resource.
 	Partial, Indirect bool
-	// Whole is set if they are all the instances of a block. A plan does not show a function that picks from those.
-	Whole bool
+	// Picked is set if a function or a filter keeps only some. Unread is set if one may, since the source of the configuration
+	// was not read, and Guessed if they were then taken by an index.
+	Picked, Unread, Guessed bool
 	// NeverAlone is set if they can be used only beside another choice.
 	NeverAlone bool
 }
@@ -67,8 +70,7 @@ func (s Subnets) Blame(faulty func(id string) bool) ([]string, Certainty) {
 	unavoidable := s.Lost || slices.ContainsFunc(s.Choices, func(c SubnetChoice) bool { return !c.NeverAlone })
 	for _, choice := range s.Choices {
 		found := slices.DeleteFunc(slices.Clone(choice.IDs), sound)
-		alwaysFaulty := len(found) > 0 && (!choice.Partial || len(found) == len(choice.IDs))
-		unavoidable = unavoidable && (alwaysFaulty || choice.NeverAlone)
+		unavoidable = unavoidable && (s.mustUseOneOf(choice, len(found)) || choice.NeverAlone)
 		if choice.Indirect {
 			indirect = append(indirect, found...)
 		} else {
@@ -93,8 +95,22 @@ func (s Subnets) Blame(faulty func(id string) bool) ([]string, Certainty) {
 	return nil, Sound
 }
 
-// MayLeaveOut reports whether a function that the plan does not show could keep the resource from using any of these subnets.
-func (s Subnets) MayLeaveOut(ids []string) bool {
-	isOther := func(id string) bool { return !slices.Contains(ids, id) }
-	return slices.ContainsFunc(s.Choices, func(c SubnetChoice) bool { return c.Whole && slices.ContainsFunc(c.IDs, isOther) })
+// mustUseOneOf reports whether a resource that uses a choice cannot avoid all of so many of its subnets.
+func (s Subnets) mustUseOneOf(choice SubnetChoice, count int) bool {
+	if count == 0 || choice.Guessed {
+		return false
+	}
+	if !choice.Partial && !choice.Picked && !choice.Unread {
+		return true
+	}
+	needed := 1
+	if len(s.Choices) == 1 && !s.Lost {
+		needed = max(needed, s.AtLeast)
+	}
+	return len(choice.IDs)-count < needed
+}
+
+// Unread reports whether the source of the configuration would say more of which are used.
+func (s Subnets) Unread() bool {
+	return slices.ContainsFunc(s.Choices, func(c SubnetChoice) bool { return c.Unread })
 }

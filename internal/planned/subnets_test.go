@@ -18,7 +18,10 @@ func uses(random *rand.Rand, s Subnets) []string {
 	case i == len(alone):
 		i = 0
 	}
-	if alone[i].Partial {
+	if alone[i].Guessed {
+		return []string{"unseen"}
+	}
+	if alone[i].Partial || alone[i].Picked || alone[i].Unread {
 		return []string{alone[i].IDs[random.IntN(len(alone[i].IDs))]}
 	}
 	return alone[i].IDs
@@ -34,6 +37,7 @@ func TestBlameIsCertainOnlyIfEveryReadingHasAFault(t *testing.T) {
 			s.Choices = append(s.Choices,
 				SubnetChoice{
 					IDs: some(), Partial: random.IntN(2) == 0, Indirect: random.IntN(3) == 0, NeverAlone: i > 0 && random.IntN(3) == 0,
+					Picked: random.IntN(5) == 0, Unread: random.IntN(5) == 0, Guessed: random.IntN(9) == 0,
 				})
 		}
 		if s.Lost && random.IntN(2) == 0 {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	tfjson "github.com/hashicorp/terraform-json"
 )
 
@@ -19,6 +20,9 @@ type definition struct {
 	call     *tfjson.ModuleCall
 	blocks   map[string]*block
 	children map[string]*definition
+	// dir has the module's source, if that was found. syntax is nil until it has been parsed.
+	dir    string
+	syntax map[*tfjson.Expression]hclsyntax.Expression
 }
 
 // block is a resource or data block.

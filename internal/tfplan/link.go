@@ -1,12 +1,8 @@
 package tfplan
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
-	"strings"
-
-	tfjson "github.com/hashicorp/terraform-json"
 )
 
 // Target is what a link may lead to.
@@ -38,8 +34,30 @@ type Choice struct {
 	Indirect bool
 	// Own is set if that object is all that a for_each has, so that they are meant for no other instance.
 	Own bool
-	// Whole is set if a block with several instances is referred to as one. A function such as slice may then pick among them unseen.
-	Whole bool
+	// Picked is set if the source shows a filter or a function that keeps only some of them.
+	Picked bool
+	// Unread is set if they came as a list through an expression whose source is not known, which may keep only some of them.
+	// Guessed is set if one was then taken by its index, which such an expression may have shifted.
+	Unread, Guessed bool
+	// sliced is set if their positions are no longer their keys.
+	sliced bool
+}
+
+func (c *Choice) size() int { return len(c.Resources) + len(c.IDs) }
+
+// ofOneBlock reports whether the resources are instances of one block, and so in a known order.
+func (c *Choice) ofOneBlock() bool {
+	return len(c.IDs) == 0 && !slices.ContainsFunc(c.Resources, func(r *Resource) bool { return r.block != c.Resources[0].block })
+}
+
+// keep narrows the choice to a span of its members, which are all resources or all ids.
+func (c *Choice) keep(from, to int) {
+	if len(c.IDs) > 0 {
+		c.IDs = c.IDs[from:to]
+	} else {
+		c.Resources = c.Resources[from:to]
+	}
+	c.Guessed, c.sliced = c.Guessed || c.Unread, true
 }
 
 // One returns the one resource that a single value refers to, or nil. What a module refers to directly wins over what its
@@ -107,7 +125,9 @@ func (l Link) joined() Link {
 		all.Partial = all.Partial || c.Partial
 		all.Indirect = all.Indirect || c.Indirect
 		all.Own = all.Own || c.Own
-		all.Whole = all.Whole || c.Whole
+		all.Picked = all.Picked || c.Picked
+		all.Unread = all.Unread || c.Unread
+		all.Guessed = all.Guessed || c.Guessed
 	}
 	l.Choices = []Choice{all}
 	return l
@@ -118,251 +138,40 @@ func (l Link) instance(key string) Link {
 	return l.change(func(c *Choice) {
 		i := slices.IndexFunc(c.Resources, func(r *Resource) bool { return r.key == key })
 		index, err := strconv.Atoi(key)
-		sameBlock := !slices.ContainsFunc(c.Resources, func(r *Resource) bool { return r.block != c.Resources[0].block })
-		if i < 0 && err == nil && index >= 0 && len(c.Resources) > 0 {
+		isIndex := err == nil && index >= 0
+		byPosition := isIndex && len(c.Resources) > 0 && (i < 0 || c.sliced)
+		if byPosition {
 			i = index % len(c.Resources)
 		}
 		switch {
-		case i >= 0 && sameBlock && len(c.IDs) == 0:
-			c.Resources, c.Whole = c.Resources[i:i+1], false
-		case len(c.Resources) == 0 && err == nil && index >= 0 && index < len(c.IDs) && !c.Partial:
-			c.IDs, c.Whole = c.IDs[index:index+1], false
+		case c.Picked && isIndex:
+			c.Partial = true
+		case i >= 0 && c.ofOneBlock():
+			c.Unread = c.Unread && isIndex
+			c.keep(i, i+1)
+		case len(c.Resources) == 0 && isIndex && index < len(c.IDs) && !c.Partial:
+			c.keep(index, index+1)
 		default:
 			c.Partial = true
 		}
 	})
 }
 
-// Link follows the value's expression to the targets that it refers to.
-func (v Value) Link(target Target) Link {
-	r := v.resource
-	expressions := expressionsAt(r.block.config.Expressions, v.path)
-	if len(expressions) == 0 {
-		return lostIn(r.module)
-	}
-	return r.plan.followAll(r.scope(), expressions, target)
+// hasList reports whether any choice has several members.
+func (l Link) hasList() bool {
+	return slices.ContainsFunc(l.Choices, func(c Choice) bool { return c.size() > 1 })
 }
 
-// Configured reports whether the value has an expression. One in a dynamic block has none.
-func (v Value) Configured() bool {
-	return len(expressionsAt(v.resource.block.config.Expressions, v.path)) > 0
-}
-
-// LeftToProvider reports whether an argument is unknown only because it is not set, or is set to null. It is for arguments
-// that the provider computes, outside dynamic blocks.
-func (v Value) LeftToProvider() bool {
-	return v.unknown == true && (!v.Configured() || v.Link(Target{}).empty())
-}
-
-// Infer returns the resource that a single value must refer to where one module's local or dynamic block hides the link, or nil.
-// It is the only one of the type that is made or changed in that module and below it, or else the only one with the value's own key.
-func (v Value) Infer(target Target) *Resource {
-	link := v.Link(target)
-	if len(link.lostIn) != 1 {
-		return nil
-	}
-	own := v.resource
-	candidates := slices.DeleteFunc(own.plan.OfType(target.Type), func(other *Resource) bool {
-		return !other.module.within(link.lostIn[0]) || other.Action == Keep || other.Action == Delete
-	})
-	if len(candidates) > 1 && own.key != "" {
-		sameBlock := !slices.ContainsFunc(candidates, func(other *Resource) bool { return other.block != candidates[0].block })
-		candidates = slices.DeleteFunc(candidates, func(other *Resource) bool {
-			return !sameBlock || other.module != own.module || other.key != own.key || own.block.config.ForEachExpression == nil
-		})
-	}
-	if len(candidates) != 1 {
-		return nil
-	}
-	return candidates[0]
-}
-
-// scope is where an expression stands: in a module, and in the resource or the module call that gives each and count their meaning.
-type scope struct {
-	module  *module
-	key     string
-	forEach *tfjson.Expression
-	// sole is set if there is no other instance.
-	sole bool
-}
-
-func (r *Resource) scope() scope {
-	config := r.block.config
-	return scope{r.module, r.key, config.ForEachExpression, len(r.module.resources[config.Address]) == 1}
-}
-
-type linkKey struct {
-	scope      scope
-	expression *tfjson.Expression
-	target     Target
-}
-
-func (p *Plan) followAll(s scope, expressions []*tfjson.Expression, target Target) Link {
-	var link Link
-	for _, e := range expressions {
-		link = link.or(p.follow(s, e, target))
-	}
-	return link
-}
-
-func (p *Plan) follow(s scope, e *tfjson.Expression, target Target) Link {
-	if e == nil || e.ExpressionData == nil {
-		return Link{}
-	}
-	key := linkKey{s, e, target}
-	link, ok := p.links[key]
-	if !ok {
-		// This ends a cycle, which only a damaged plan has.
-		p.links[key] = Link{Lost: true}
-		link = p.followReferences(s, referencesOf(e), target).or(p.existing(Value{known: e.ConstantValue}, target))
-		p.links[key] = link
-	}
-	return link
-}
-
-// followReferences joins what the references of one expression lead to. Resources and outputs alone are taken to be used together,
-// as in a list. A variable or a local beside them may be a condition or a filter.
-func (p *Plan) followReferences(s scope, refs []reference, target Target) Link {
-	var link Link
-	indexed, conditional := false, false
-	for _, ref := range refs {
-		switch ref.root() {
-		case "count", "each":
-			indexed = indexed || ref.is("count", "index") || ref.is("each", "key")
-			conditional = conditional || ref.is("each", "value")
-		case "var", "local":
-			conditional = true
-		}
-	}
-	for _, ref := range refs {
-		found := p.followReference(s, ref, target)
-		direct := !slices.Contains([]string{"var", "local", "each"}, ref.root())
+// through returns what is left of each list after an expression whose source was read has used it.
+func (l Link) through(u usage) Link {
+	return l.change(func(c *Choice) {
+		ordered := !c.Picked && !c.Partial && (c.ofOneBlock() || len(c.Resources) == 0)
 		switch {
-		case indexed && ref.root() != "each":
-			found = found.instance(s.key)
-		case direct && conditional:
-			found = found.change(func(c *Choice) { c.Partial = true })
+		case c.size() < 2:
+		case u.span != nil && ordered && u.span.to <= c.size():
+			c.keep(u.span.from, u.span.to)
+		case u.span != nil || u.picks:
+			c.Picked = true
 		}
-		link = link.or(found)
-	}
-	if !conditional && len(refs) > 1 {
-		return link.joined()
-	}
-	return link
-}
-
-func (p *Plan) followReference(s scope, ref reference, target Target) Link {
-	switch ref.root() {
-	case "local":
-		return lostIn(s.module)
-	case "var":
-		return member(p.followVariable(s.module, ref[1].name, target), ref[2:])
-	case "module":
-		return p.followModule(s, ref, target)
-	case "each":
-		if ref.is("each", "value") {
-			return p.followEach(s, target)
-		}
-		return Link{}
-	case "count", "path", "terraform":
-		return Link{}
-	}
-	name, rest := ref.cutResource()
-	key, rest := rest.cutKey()
-	var link Link
-	for _, r := range s.module.resources[name] {
-		if r.Exists() && (key == "" || r.key == key) {
-			link = link.or(p.followAttribute(r, rest, target))
-		}
-	}
-	several := len(link.Choices) > 1
-	return link.joined().change(func(c *Choice) { c.Whole = c.Whole || several })
-}
-
-// member narrows a link to the part of a variable or an output that the rest of a reference names.
-func member(link Link, rest reference) Link {
-	key, rest := rest.cutKey()
-	switch {
-	case key != "":
-		return link.instance(key)
-	case len(rest) > 0:
-		return link.indirect()
-	}
-	return link
-}
-
-func (p *Plan) followVariable(m *module, name string, target Target) Link {
-	if m.parent == nil {
-		return p.existing(p.variable(name), target)
-	}
-	call := m.definition.call
-	caller := scope{m.parent, m.key, call.ForEachExpression, len(m.parent.children[m.name]) == 1}
-	return p.follow(caller, call.Expressions[name], target)
-}
-
-func (p *Plan) followModule(s scope, ref reference, target Target) Link {
-	key, rest := ref[2:].cutKey()
-	var link Link
-	for _, child := range s.module.children[ref[1].name] {
-		if key != "" && child.key != key {
-			continue
-		}
-		for _, output := range child.definition.outputs(rest) {
-			link = link.or(p.follow(scope{module: child}, output.Expression, target))
-		}
-	}
-	if len(rest) == 0 {
-		return link.joined().indirect()
-	}
-	return member(link, rest[1:])
-}
-
-// followEach follows each.value. A local beside other references in for_each is taken for a condition, such as local.create.
-func (p *Plan) followEach(s scope, target Target) Link {
-	refs := referencesOf(s.forEach)
-	others := slices.DeleteFunc(slices.Clone(refs), func(ref reference) bool { return ref.root() == "local" })
-	if len(others) == 0 {
-		return p.follow(scope{module: s.module}, s.forEach, target).indirect()
-	}
-	link := p.followReferences(scope{module: s.module}, others, target)
-	if len(refs) == 1 && refs[0].root() != "var" {
-		return link.instance(s.key)
-	}
-	return link.indirect().change(func(c *Choice) { c.Own = s.sole })
-}
-
-// followAttribute follows a reference to a resource: the target itself, or one that was given the target, as time_sleep is.
-func (p *Plan) followAttribute(r *Resource, rest reference, target Target) Link {
-	path := rest.names()
-	value := r.Get(path...)
-	if r.Type == "terraform_data" && rest.root() == "output" {
-		path = []string{"input"}
-	}
-	given := expressionsAt(r.block.config.Expressions, path)
-	switch {
-	case r.Type == target.Type, target.Type == "" && value.Unknown():
-		return Link{Choices: []Choice{{Resources: []*Resource{r}}}}
-	case !value.Unknown() && len(path) == 0 && r.Type != "data."+target.Type:
-		return p.existing(value, target).indirect()
-	case !value.Unknown():
-		return p.existing(value, target)
-	case strings.HasPrefix(r.Type, "data."):
-		return Link{Lost: len(path) == 0 || strings.Contains(r.Type, strings.TrimPrefix(target.Type, "aws_")) || len(given) > 0}
-	case len(path) == 0:
-		return p.followAll(r.scope(), given, target).indirect()
-	}
-	return p.followAll(r.scope(), given, target)
-}
-
-// existing returns the ids of targets in a known value.
-func (p *Plan) existing(value Value, target Target) Link {
-	if target.Prefix == "" {
-		return Link{}
-	}
-	value.resource = cmp.Or(value.resource, &Resource{plan: p})
-	ids := appendNew(nil, value.ids(target.Prefix)...)
-	if len(ids) == 0 {
-		return Link{}
-	}
-	return Link{Choices: []Choice{{IDs: ids}}}
+	})
 }

@@ -28,6 +28,7 @@ func (d *describer) clusterOf(r *tfplan.Resource) *planned.Cluster {
 	c.RoleARN = d.roleOf(r, r.Get("role_arn"))
 	c.VPC = r.Get("vpc_config", "vpc_id").String()
 	c.Subnets = d.subnetsOf(r.Get("vpc_config", "subnet_ids"))
+	c.Subnets.AtLeast = 2
 	if ids, exact := d.idsOf(r.Get("vpc_config", "security_group_ids"), securityGroups); exact {
 		c.SecurityGroups = ids
 	}

@@ -156,7 +156,9 @@ func (d *describer) subnetsOf(value tfplan.Value) planned.Subnets {
 			IDs:      ids,
 			Partial:  choice.Partial,
 			Indirect: choice.Indirect && !choice.Own,
-			Whole:    choice.Whole,
+			Picked:   choice.Picked,
+			Unread:   choice.Unread,
+			Guessed:  choice.Guessed,
 			// The value is unknown, so a new subnet is in it.
 			NeverAlone: len(link.Choices) > 1 && !slices.ContainsFunc(ids, planned.IsPlaceholder),
 		})
@@ -181,5 +183,9 @@ func (d *describer) idsOf(value tfplan.Value, target tfplan.Target) (ids []strin
 			ids = append(ids, d.id(r, target))
 		}
 	}
-	return ids, !link.Lost && len(link.Choices) == 1 && (!link.Choices[0].Partial || len(ids) == 1) && !link.Choices[0].Indirect
+	if link.Lost || len(link.Choices) != 1 {
+		return ids, false
+	}
+	choice := link.Choices[0]
+	return ids, !choice.Indirect && (len(ids) == 1 || (!choice.Partial && !choice.Picked))
 }

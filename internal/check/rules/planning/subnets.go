@@ -64,10 +64,11 @@ func (s subject) blame(subnets planned.Subnets, faulty func(id string) bool, des
 	f := describe(ids)
 	f.shared = true
 	switch {
+	case certainty == planned.Likely && subnets.Unread():
+		f.doubt = cmp.Or(f.doubt, "a plan does not show functions such as slice, and the configuration's source was not found. "+
+			"Run this in the root module's directory, or give that as --source.")
 	case certainty == planned.Likely:
 		f.doubt = cmp.Or(f.doubt, "the plan does not show which of the subnets that it refers to are used.")
-	case subnets.MayLeaveOut(ids):
-		f.evidence = append(f.evidence, "A plan does not show functions such as slice. If one leaves these out, name the others by index.")
 	}
 	s.report(f)
 	return true

@@ -92,7 +92,7 @@ func runPlan(ctx context.Context) (err error) {
 		return err
 	}
 	preflight := exec.CommandContext(ctx, lab.Binary(), "plan", "-")
-	preflight.Env = append(os.Environ(), l.User.AWSEnv()...)
+	preflight.Dir, preflight.Env = w.Dir, append(os.Environ(), l.User.AWSEnv()...)
 	preflight.Stdin, preflight.Stdout, preflight.Stderr = strings.NewReader(plan), os.Stdout, os.Stderr
 	if err := preflight.Run(); preflight.ProcessState.ExitCode() != 1 {
 		return errors.Join(errors.New("the plan's mistakes were not found"), err)
