@@ -1,60 +1,65 @@
-// Package clientset has typed clients for the API groups that the provider uses. client-go's own clientset would link those of
-// all its groups into the program.
+// Package clientset has typed clients for the kinds that the provider uses. They are client-go's generic clients, with a scheme of
+// our own: each of its generated clients would link every kind of every API group into the program.
 package clientset
 
 import (
-	"errors"
-	"net/http"
+	"context"
 
-	appsv1 "k8s.io/client-go/kubernetes/typed/apps/v1"
-	authorizationv1 "k8s.io/client-go/kubernetes/typed/authorization/v1"
-	batchv1 "k8s.io/client-go/kubernetes/typed/batch/v1"
-	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
-	policyv1 "k8s.io/client-go/kubernetes/typed/policy/v1"
-	rbacv1 "k8s.io/client-go/kubernetes/typed/rbac/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	policyv1beta1 "k8s.io/api/policy/v1beta1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 )
 
-// Interface is a part of kubernetes.Interface.
+// Interface is a part of kubernetes.Interface, without its groups.
 type Interface interface {
-	AppsV1() appsv1.AppsV1Interface
-	AuthorizationV1() authorizationv1.AuthorizationV1Interface
-	BatchV1() batchv1.BatchV1Interface
-	CoreV1() corev1.CoreV1Interface
-	PolicyV1() policyv1.PolicyV1Interface
-	RbacV1() rbacv1.RbacV1Interface
+	// RESTClient is that of the core group.
+	RESTClient() rest.Interface
+
+	Pods(namespace string) Pods
+	Deployments(namespace string) Client[*appsv1.Deployment, *appsv1.DeploymentList]
+	ReplicaSets(namespace string) Client[*appsv1.ReplicaSet, *appsv1.ReplicaSetList]
+	StatefulSets(namespace string) Client[*appsv1.StatefulSet, *appsv1.StatefulSetList]
+	Jobs(namespace string) Client[*batchv1.Job, *batchv1.JobList]
+	Events(namespace string) Client[*corev1.Event, *corev1.EventList]
+	Namespaces() Client[*corev1.Namespace, *corev1.NamespaceList]
+	Nodes() Client[*corev1.Node, *corev1.NodeList]
+	PersistentVolumeClaims(namespace string) Client[*corev1.PersistentVolumeClaim, *corev1.PersistentVolumeClaimList]
+	Services(namespace string) Client[*corev1.Service, *corev1.ServiceList]
+	PodDisruptionBudgets(namespace string) Client[*policyv1.PodDisruptionBudget, *policyv1.PodDisruptionBudgetList]
+	ClusterRoles() Client[*rbacv1.ClusterRole, *rbacv1.ClusterRoleList]
+	ClusterRoleBindings() Client[*rbacv1.ClusterRoleBinding, *rbacv1.ClusterRoleBindingList]
+	Roles(namespace string) Client[*rbacv1.Role, *rbacv1.RoleList]
+	RoleBindings(namespace string) Client[*rbacv1.RoleBinding, *rbacv1.RoleBindingList]
+	SubjectAccessReviews() Creator[*authorizationv1.SubjectAccessReview]
+	LocalSubjectAccessReviews(namespace string) Creator[*authorizationv1.LocalSubjectAccessReview]
 }
 
-type clients struct {
-	apps          appsv1.AppsV1Interface
-	authorization authorizationv1.AuthorizationV1Interface
-	batch         batchv1.BatchV1Interface
-	core          corev1.CoreV1Interface
-	policy        policyv1.PolicyV1Interface
-	rbac          rbacv1.RbacV1Interface
+// Creator is the client of a kind that can only be created.
+type Creator[T any] interface {
+	Create(ctx context.Context, object T, options metav1.CreateOptions) (T, error)
 }
 
-// New returns clients that share one HTTP client.
-func New(config *rest.Config, client *http.Client) (Interface, error) {
-	var c clients
-	var errs [6]error
-	c.apps, errs[0] = appsv1.NewForConfigAndClient(config, client)
-	c.authorization, errs[1] = authorizationv1.NewForConfigAndClient(config, client)
-	c.batch, errs[2] = batchv1.NewForConfigAndClient(config, client)
-	c.core, errs[3] = corev1.NewForConfigAndClient(config, client)
-	c.policy, errs[4] = policyv1.NewForConfigAndClient(config, client)
-	c.rbac, errs[5] = rbacv1.NewForConfigAndClient(config, client)
-	return &c, errors.Join(errs[:]...)
+// Client reads and writes objects of the type T, whose list is L.
+type Client[T, L any] interface {
+	Creator[T]
+	Get(ctx context.Context, name string, options metav1.GetOptions) (T, error)
+	List(ctx context.Context, options metav1.ListOptions) (L, error)
+	Update(ctx context.Context, object T, options metav1.UpdateOptions) (T, error)
+	Patch(ctx context.Context, name string, kind types.PatchType, data []byte, options metav1.PatchOptions, subresource ...string) (T, error)
+	Delete(ctx context.Context, name string, options metav1.DeleteOptions) error
 }
 
-func (c *clients) AppsV1() appsv1.AppsV1Interface { return c.apps }
-
-func (c *clients) AuthorizationV1() authorizationv1.AuthorizationV1Interface { return c.authorization }
-
-func (c *clients) BatchV1() batchv1.BatchV1Interface { return c.batch }
-
-func (c *clients) CoreV1() corev1.CoreV1Interface { return c.core }
-
-func (c *clients) PolicyV1() policyv1.PolicyV1Interface { return c.policy }
-
-func (c *clients) RbacV1() rbacv1.RbacV1Interface { return c.rbac }
+// Pods adds subresources to the client of pods.
+type Pods interface {
+	Client[*corev1.Pod, *corev1.PodList]
+	EvictV1(ctx context.Context, eviction *policyv1.Eviction) error
+	EvictV1beta1(ctx context.Context, eviction *policyv1beta1.Eviction) error
+	GetLogs(name string, options *corev1.PodLogOptions) *rest.Request
+}

@@ -17,7 +17,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
-	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	ststypes "github.com/aws/aws-sdk-go-v2/service/sts/types"
 )
@@ -30,7 +29,7 @@ type AWS struct {
 	Region string
 	EC2    *EC2
 	EKS    *eks.Client
-	IAM    *iam.Client
+	IAM    *IAM
 	ELB    ELB
 	ELBv2  ELBv2
 	KMS    KMS

@@ -143,7 +143,7 @@ func (k *fakeKube) tokenOf(t *testing.T, c *Cluster) string {
 }
 
 func read(t *testing.T, c *Cluster) error {
-	_, err := c.Kube.CoreV1().Namespaces().Get(t.Context(), metav1.NamespaceSystem, metav1.GetOptions{})
+	_, err := c.Kube.Namespaces().Get(t.Context(), metav1.NamespaceSystem, metav1.GetOptions{})
 	return err
 }
 

@@ -48,7 +48,7 @@ func (c *Cluster) Identity(ctx context.Context) (Identity, error) {
 	if err := c.Ping(ctx); err != nil {
 		return "", err
 	}
-	ns, err := c.Kube.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	ns, err := c.Kube.Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
 	if err != nil {
 		return "", fmt.Errorf("read the namespace kube-system, whose UID identifies the cluster: %w", err)
 	}
@@ -146,7 +146,7 @@ func (a *API) Ping(ctx context.Context) error {
 	}
 	bounded, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
-	err := a.Kube.CoreV1().RESTClient().Get().AbsPath("/version").MaxRetries(0).Do(bounded).Error()
+	err := a.Kube.RESTClient().Get().AbsPath("/version").MaxRetries(0).Do(bounded).Error()
 	var answer apierrors.APIStatus
 	if err == nil || errors.As(err, &answer) {
 		return nil

@@ -74,9 +74,9 @@ func newClients(cfg aws.Config, c AWSConfig) *AWS {
 		EKS: eks.NewFromConfig(cfg, func(o *eks.Options) {
 			setEndpoint(&o.BaseEndpoint, c.Endpoints.EKS, &o.EndpointOptions.UseFIPSEndpoint, &o.EndpointOptions.UseDualStackEndpoint)
 		}),
-		IAM: iam.NewFromConfig(cfg, func(o *iam.Options) {
+		IAM: NewIAM(iam.NewFromConfig(cfg, func(o *iam.Options) {
 			setEndpoint(&o.BaseEndpoint, c.Endpoints.IAM, &o.EndpointOptions.UseFIPSEndpoint, &o.EndpointOptions.UseDualStackEndpoint)
-		}),
+		})),
 		ELB:         ELB{classic.DescribeLoadBalancers, classic.DescribeTags},
 		ELBv2:       ELBv2{balancers.DescribeLoadBalancers, balancers.DescribeTargetGroups, balancers.DescribeTags},
 		KMS:         KMS{keys.DescribeKey, keys.GetKeyPolicy, keys.ListGrants},

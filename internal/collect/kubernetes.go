@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
+	"terraform-provider-preflight/internal/clientset"
 	"terraform-provider-preflight/internal/cluster"
 	"terraform-provider-preflight/internal/input"
 	"terraform-provider-preflight/internal/model"
@@ -35,7 +35,7 @@ func Kubernetes(api *cluster.API) APIServer { return apiServer{api} }
 
 type apiServer struct{ *cluster.API }
 
-func (s apiServer) client() rest.Interface { return s.Kube.CoreV1().RESTClient() }
+func (s apiServer) client() rest.Interface { return s.Kube.RESTClient() }
 
 func (s apiServer) Get(ctx context.Context, path string, query url.Values) ([]byte, error) {
 	request := s.client().Get().AbsPath(path).SetHeader("Accept", "application/json, */*").MaxRetries(0)
@@ -57,11 +57,11 @@ func (s apiServer) GetMetadata(ctx context.Context, resource schema.GroupVersion
 }
 
 func (s apiServer) Review(ctx context.Context, path string, review runtime.Object) error {
-	versions, _, err := scheme.Scheme.ObjectKinds(review)
+	versions, _, err := clientset.Scheme.ObjectKinds(review)
 	if err != nil {
 		return err
 	}
-	body, err := runtime.Encode(scheme.Codecs.LegacyCodec(versions[0].GroupVersion()), review)
+	body, err := runtime.Encode(clientset.Codecs.LegacyCodec(versions[0].GroupVersion()), review)
 	if err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func listOptions(r input.ListRequest) metav1.ListOptions {
 }
 
 func (s apiServer) request(r input.ListRequest, options metav1.ListOptions) *rest.Request {
-	return s.client().Get().AbsPath(r.Path()).VersionedParams(&options, scheme.ParameterCodec)
+	return s.client().Get().AbsPath(r.Path()).VersionedParams(&options, clientset.ParameterCodec)
 }
 
 // builtin reports whether the kind can be read from protobuf.

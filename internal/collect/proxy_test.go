@@ -8,6 +8,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"terraform-provider-preflight/internal/clientset/clientsettest"
 	"terraform-provider-preflight/internal/cluster"
 	"terraform-provider-preflight/internal/model"
 )
@@ -21,7 +22,8 @@ func TestABackendsRedirectIsNotFollowed(t *testing.T) {
 		http.Redirect(w, r, "/elsewhere", http.StatusFound)
 	}))
 	defer server.Close()
-	api := Kubernetes(&cluster.API{Kube: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL, BearerToken: "token"})})
+	kube := kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL, BearerToken: "token"})
+	api := Kubernetes(&cluster.API{Kube: clientsettest.Wrap(kube)})
 	if status, _, err := api.ProxyGet(t.Context(), model.Ref{Namespace: "hooks", Name: "policy"}, 443); status != http.StatusFound ||
 		err != nil {
 		t.Errorf("got %d and %v", status, err)

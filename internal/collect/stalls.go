@@ -43,6 +43,6 @@ func Stalls(ctx context.Context, connector *cluster.Connector, target cluster.Ta
 func hasNoEvents(ctx context.Context, api *cluster.API) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	first, err := api.Kube.CoreV1().Events(metav1.NamespaceAll).List(ctx, metav1.ListOptions{Limit: 1})
+	first, err := api.Kube.Events(metav1.NamespaceAll).List(ctx, metav1.ListOptions{Limit: 1})
 	return err == nil && len(first.Items) == 0, err
 }

@@ -72,7 +72,7 @@ func (j job) create(ctx context.Context) error {
 		return !refusedByAdmission(err) && !apierrors.IsForbidden(err) && ctx.Err() == nil
 	}
 	err := retry.OnError(retry.DefaultBackoff, unanswered, func() error {
-		_, err := j.client.BatchV1().Jobs(j.Namespace).Create(ctx, j.Job, metav1.CreateOptions{})
+		_, err := j.client.Jobs(j.Namespace).Create(ctx, j.Job, metav1.CreateOptions{})
 		if apierrors.IsAlreadyExists(err) {
 			// The answer to an earlier try was lost.
 			return nil
@@ -100,7 +100,7 @@ func refusedByAdmission(err error) bool {
 func (j job) remove(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), removeTimeout)
 	defer cancel()
-	jobs := j.client.BatchV1().Jobs(j.Namespace)
+	jobs := j.client.Jobs(j.Namespace)
 	var err error
 	_ = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
 		err = jobs.Delete(ctx, j.Name, metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationForeground)})
@@ -160,7 +160,7 @@ func (j job) awaitPod(ctx context.Context, limit time.Duration) (pod *corev1.Pod
 
 // pod returns nil while there is none.
 func (j job) pod(ctx context.Context) (*corev1.Pod, error) {
-	pods, err := j.client.CoreV1().Pods(j.Namespace).List(ctx, metav1.ListOptions{LabelSelector: jobLabel + "=" + j.Name})
+	pods, err := j.client.Pods(j.Namespace).List(ctx, metav1.ListOptions{LabelSelector: jobLabel + "=" + j.Name})
 	if err != nil || len(pods.Items) == 0 {
 		return nil, err
 	}
@@ -235,7 +235,7 @@ func (j job) failureInEvents(ctx context.Context, pod *corev1.Pod, overdue bool)
 // warnings returns the message of an object's last warning that matches, or "". Events are only evidence, so an error is none.
 func (j job) warnings(ctx context.Context, kind, name string, match func(corev1.Event) bool) string {
 	selector := fmt.Sprintf("type=Warning,involvedObject.kind=%s,involvedObject.name=%s", kind, name)
-	events, err := j.client.CoreV1().Events(j.Namespace).List(ctx, metav1.ListOptions{FieldSelector: selector})
+	events, err := j.client.Events(j.Namespace).List(ctx, metav1.ListOptions{FieldSelector: selector})
 	if err != nil {
 		return ""
 	}
@@ -252,7 +252,7 @@ func (j job) log(ctx context.Context, pod *corev1.Pod) (string, error) {
 	defer cancel()
 	options := &corev1.PodLogOptions{Container: containerName, LimitBytes: new(int64(1 << 20))}
 	// Unlike DoRaw, this reads the Status of a failure.
-	result := j.client.CoreV1().Pods(j.Namespace).GetLogs(pod.Name, options).Do(ctx)
+	result := j.client.Pods(j.Namespace).GetLogs(pod.Name, options).Do(ctx)
 	text, _ := result.Raw()
 	return string(text), requestError(result.Error(), "get pods/log in "+j.Namespace)
 }

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"terraform-provider-preflight/internal/clientset/clientsettest"
 	"terraform-provider-preflight/internal/input"
 	"terraform-provider-preflight/internal/model"
 )
@@ -79,7 +80,7 @@ func (c probeCluster) resultsOfOnePod(t *testing.T, plan input.ProbePlan) (*run,
 	defer cancel()
 
 	r := &run{
-		client: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL}), api: c,
+		client: clientsettest.Wrap(kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL})), api: c,
 		addresses: map[model.Target][]netip.AddrPort{}, reached: map[model.Target]bool{},
 	}
 	var results []input.ProbeResult

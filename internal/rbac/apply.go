@@ -20,7 +20,7 @@ import (
 // object is there with our label. An object that is missing or lacks the label,
 // like a binding to some other role, adds no rules or subjects.
 func Get(ctx context.Context, kube clientset.Interface, name, namespace string) (g Grant, found bool, err error) {
-	p := pair{kube.RbacV1(), name, namespace}
+	p := pair{kube, name, namespace}
 	role, binding, err := p.read(ctx)
 	if err != nil {
 		return Grant{}, false, err
@@ -51,7 +51,7 @@ func Extend(ctx context.Context, kube clientset.Interface, g Grant) (wrote bool,
 }
 
 func converge(ctx context.Context, kube clientset.Interface, g Grant, extend bool) (wrote bool, err error) {
-	p := pair{kube.RbacV1(), g.Name, g.Namespace}
+	p := pair{kube, g.Name, g.Namespace}
 	err = retryRaces(func() error {
 		role, binding, err := p.read(ctx)
 		if err != nil {
@@ -117,7 +117,7 @@ func (p pair) convergeBinding(ctx context.Context, g Grant, binding *rbacv1.Clus
 
 // Delete removes the role and the binding if they are g's, and returns the reason for each that it kept.
 func Delete(ctx context.Context, kube clientset.Interface, g Grant) (kept []string, err error) {
-	p := pair{kube.RbacV1(), g.Name, g.Namespace}
+	p := pair{kube, g.Name, g.Namespace}
 	err = retryRaces(func() error {
 		kept = nil
 		role, binding, err := p.read(ctx)

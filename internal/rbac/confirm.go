@@ -67,10 +67,9 @@ func awaitAllowed(ctx context.Context, kube clientset.Interface, namespace strin
 func review(
 	ctx context.Context, kube clientset.Interface, namespace string, spec authorizationv1.SubjectAccessReviewSpec,
 ) (authorizationv1.SubjectAccessReviewStatus, error) {
-	client := kube.AuthorizationV1()
 	if namespace != "" {
 		local := &authorizationv1.LocalSubjectAccessReview{ObjectMeta: metav1.ObjectMeta{Namespace: namespace}, Spec: spec}
-		answer, err := client.LocalSubjectAccessReviews(namespace).Create(ctx, local, metav1.CreateOptions{})
+		answer, err := kube.LocalSubjectAccessReviews(namespace).Create(ctx, local, metav1.CreateOptions{})
 		if err == nil {
 			return answer.Status, nil
 		}
@@ -78,7 +77,7 @@ func review(
 			return authorizationv1.SubjectAccessReviewStatus{}, err
 		}
 	}
-	answer, err := client.SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: spec}, metav1.CreateOptions{})
+	answer, err := kube.SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: spec}, metav1.CreateOptions{})
 	if err != nil {
 		return authorizationv1.SubjectAccessReviewStatus{}, err
 	}

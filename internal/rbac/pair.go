@@ -9,13 +9,14 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	rbacclient "k8s.io/client-go/kubernetes/typed/rbac/v1"
+
+	"terraform-provider-preflight/internal/clientset"
 )
 
 // pair reads and writes the two objects of one name. Both scopes are handled in
 // the cluster-wide types, which have every field of the namespaced ones.
 type pair struct {
-	client          rbacclient.RbacV1Interface
+	client          clientset.Interface
 	name, namespace string
 }
 

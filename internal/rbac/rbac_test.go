@@ -22,6 +22,8 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/component-helpers/auth/rbac/validation"
+
+	"terraform-provider-preflight/internal/clientset/clientsettest"
 )
 
 func rule(verb, resource string) rbacv1.PolicyRule {
@@ -50,11 +52,11 @@ func writes(kube *fake.Clientset) []string {
 func mustApply(t *testing.T, kube *fake.Clientset, g Grant, want ...string) {
 	t.Helper()
 	kube.ClearActions()
-	wrote, err := Apply(t.Context(), kube, g)
+	wrote, err := Apply(t.Context(), clientsettest.Wrap(kube), g)
 	if got := writes(kube); err != nil || wrote != (len(want) > 0) || !slices.Equal(got, want) {
 		t.Fatalf("got %t, %v after %v; want the writes %v", wrote, err, got, want)
 	}
-	live, found, err := Get(t.Context(), kube, g.Name, g.Namespace)
+	live, found, err := Get(t.Context(), clientsettest.Wrap(kube), g.Name, g.Namespace)
 	if err != nil || !found || live.Owner != g.Owner || !SameRules(live.Rules, g.Rules) || !SameSubjects(live.Subjects, g.Subjects) {
 		t.Fatalf("read back %+v, %t, %v; want %+v", live, found, err, g)
 	}
@@ -70,11 +72,11 @@ func TestLifecycle(t *testing.T) {
 		g.Subjects = g.Subjects[1:]
 		mustApply(t, kube, g, "update rolebindings")
 		for range 2 {
-			if kept, err := Delete(t.Context(), kube, g); err != nil || kept != nil {
+			if kept, err := Delete(t.Context(), clientsettest.Wrap(kube), g); err != nil || kept != nil {
 				t.Fatalf("Delete: %v, %v", kept, err)
 			}
 		}
-		if _, found, err := Get(t.Context(), kube, g.Name, namespace); found || err != nil {
+		if _, found, err := Get(t.Context(), clientsettest.Wrap(kube), g.Name, namespace); found || err != nil {
 			t.Errorf("after Delete: found = %t, %v", found, err)
 		}
 	}
@@ -90,11 +92,11 @@ func TestApplyUndoesTamperingAndKeepsMetadata(t *testing.T) {
 			ObjectMeta: meta, Subjects: g.Subjects, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "cluster-admin"},
 		},
 	)
-	if live, _, _ := Get(t.Context(), kube, g.Name, ""); live.Subjects != nil {
+	if live, _, _ := Get(t.Context(), clientsettest.Wrap(kube), g.Name, ""); live.Subjects != nil {
 		t.Errorf("a binding to another role gives the subjects %v", live.Subjects)
 	}
 	mustApply(t, kube, g, "update roles", "delete rolebindings", "create rolebindings")
-	role, binding, _ := pair{kube.RbacV1(), g.Name, ""}.read(t.Context())
+	role, binding, _ := pair{clientsettest.Wrap(kube), g.Name, ""}.read(t.Context())
 	if diff := cmp.Diff(meta, role.ObjectMeta) + cmp.Diff(meta, binding.ObjectMeta); diff != "" || role.AggregationRule != nil {
 		t.Errorf("aggregation rule %v; metadata (-want +got):\n%s", role.AggregationRule, diff)
 	}
@@ -111,9 +113,9 @@ func TestOthersObjectsAreNeverWritten(t *testing.T) {
 		"another's role":  {&rbacv1.ClusterRole{ObjectMeta: theirs}, ErrOtherOwner},
 	} {
 		kube := fake.NewSimpleClientset(c.object)
-		_, applyErr := Apply(t.Context(), kube, reader(""))
-		_, extendErr := Extend(t.Context(), kube, reader(""))
-		kept, err := Delete(t.Context(), kube, reader(""))
+		_, applyErr := Apply(t.Context(), clientsettest.Wrap(kube), reader(""))
+		_, extendErr := Extend(t.Context(), clientsettest.Wrap(kube), reader(""))
+		kept, err := Delete(t.Context(), clientsettest.Wrap(kube), reader(""))
 		if got := writes(kube); !errors.Is(applyErr, c.want) || !errors.Is(extendErr, c.want) || err != nil || len(kept) != 1 ||
 			got != nil {
 			t.Errorf("%s: Apply %v; Extend %v; Delete %v, %v; writes %v", name, applyErr, extendErr, kept, err, got)
@@ -136,7 +138,7 @@ func TestFailedWrites(t *testing.T) {
 			handled, first = first, false
 			return handled, nil, c.refusal
 		})
-		if wrote, err := Apply(t.Context(), kube, reader("")); !wrote || !errors.Is(err, c.want) {
+		if wrote, err := Apply(t.Context(), clientsettest.Wrap(kube), reader("")); !wrote || !errors.Is(err, c.want) {
 			t.Errorf("%s: got %t, %v; want the role written and %v", name, wrote, err, c.want)
 		}
 	}
@@ -155,14 +157,14 @@ func TestExtendLosesNothingAndSettles(t *testing.T) {
 				Rules:    []rbacv1.PolicyRule{rule(pick("get", "list", "*"), pick("pods", "services", "*"))},
 			}
 			requested.Rules, requested.Subjects = append(requested.Rules, g.Rules...), append(requested.Subjects, g.Subjects...)
-			if _, err := Extend(t.Context(), kube, g); err != nil {
+			if _, err := Extend(t.Context(), clientsettest.Wrap(kube), g); err != nil {
 				t.Fatal(err)
 			}
-			if wrote, err := Extend(t.Context(), kube, g); wrote || err != nil {
+			if wrote, err := Extend(t.Context(), clientsettest.Wrap(kube), g); wrote || err != nil {
 				t.Fatalf("a second Extend gave %t, %v", wrote, err)
 			}
 		}
-		live, _, _ := Get(t.Context(), kube, "dns", "")
+		live, _, _ := Get(t.Context(), clientsettest.Wrap(kube), "dns", "")
 		enough, _ := validation.Covers(live.Rules, requested.Rules)
 		noMore, _ := validation.Covers(requested.Rules, live.Rules)
 		if !enough || !noMore || slices.ContainsFunc(defaulted(requested.Subjects), func(s rbacv1.Subject) bool {

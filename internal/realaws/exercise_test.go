@@ -163,7 +163,7 @@ func (g target) podsRunOnTheProfile(ctx context.Context) error {
 	if len(profiles) != 1 {
 		return fmt.Errorf("the run has the profiles %v, want one", profiles)
 	}
-	pods, err := g.Kube.CoreV1().Pods(g.name).List(ctx,
+	pods, err := g.Kube.Pods(g.name).List(ctx,
 		metav1.ListOptions{LabelSelector: "eks.amazonaws.com/fargate-profile=" + profiles[0]})
 	if err != nil {
 		return err

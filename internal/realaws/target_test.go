@@ -70,7 +70,7 @@ func setUp(t *testing.T) target {
 		t.Fatal(err)
 	}
 	t.Logf("If this run is killed, delete namespace %s and the Fargate profiles %[1]s-* of cluster %s.", g.name, g.clusterName)
-	if _, err := g.Kube.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: g.name}},
+	if _, err := g.Kube.Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: g.name}},
 		metav1.CreateOptions{}); err != nil {
 		t.Fatalf("create namespace %s: %v", g.name, err)
 	}
@@ -86,7 +86,7 @@ func setUp(t *testing.T) target {
 	})
 
 	labels := map[string]string{"app": "sleeper"}
-	_, err = g.Kube.AppsV1().Deployments(g.name).Create(ctx, &appsv1.Deployment{
+	_, err = g.Kube.Deployments(g.name).Create(ctx, &appsv1.Deployment{
 		ObjectMeta: metav1.ObjectMeta{Name: "sleeper"},
 		Spec: appsv1.DeploymentSpec{
 			Replicas: new(int32(2)), Selector: &metav1.LabelSelector{MatchLabels: labels},
@@ -103,7 +103,7 @@ func setUp(t *testing.T) target {
 }
 
 func (g target) deleteNamespace(ctx context.Context) error {
-	namespaces := g.Kube.CoreV1().Namespaces()
+	namespaces := g.Kube.Namespaces()
 	if err := namespaces.Delete(ctx, g.name, metav1.DeleteOptions{}); err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 
 	"terraform-provider-preflight/internal/check"
 	"terraform-provider-preflight/internal/check/facts"
+	"terraform-provider-preflight/internal/clientset/clientsettest"
 	"terraform-provider-preflight/internal/model"
 	"terraform-provider-preflight/internal/rollout"
 	"terraform-provider-preflight/internal/snapshot"
@@ -68,7 +69,7 @@ func stateOf(s *snapshot.Snapshot, name string) workloadState {
 
 // run returns how many pods it deleted.
 func (s *simulation) run(d time.Duration) int {
-	before, kube := len(s.deletions), fake.NewClientset()
+	before, kube := len(s.deletions), clientsettest.Wrap(fake.NewClientset())
 	for end := s.Time.Add(d); s.Time.Before(end); s.Time = s.Time.Add(100 * time.Millisecond) {
 		w := stateOf(s.Build(), s.DNS.Name)
 		round, err := s.recreator.Next(s.t.Context(), kube, w.candidates(w.missedWebhook(false)))
@@ -153,7 +154,7 @@ func TestAJobKeepsItsLastTry(t *testing.T) {
 		s := c.Settle()
 		s.Jobs.Items[0].Status = batchv1.JobStatus{Active: 1, Failed: failed}
 		w := stateOf(s.Snapshot(), "migrate")
-		r, err := new(rollout.Recreator).Next(t.Context(), fake.NewClientset(), w.candidates(w.missedWebhook(false)))
+		r, err := new(rollout.Recreator).Next(t.Context(), clientsettest.Wrap(fake.NewClientset()), w.candidates(w.missedWebhook(false)))
 		if err != nil || len(r.Missed) != want || r.AwaitsAdmission != (want > 0) {
 			t.Errorf("after %d failures: %+v, %v", failed, r, err)
 		}

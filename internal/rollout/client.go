@@ -130,7 +130,7 @@ func list[L any](ctx context.Context, call func(context.Context, metav1.ListOpti
 
 // livePods returns the pods of a namespace, or of all, that have neither ended nor been deleted.
 func (c Client) livePods(ctx context.Context, namespace string, options metav1.ListOptions) ([]*corev1.Pod, error) {
-	all, err := list(ctx, c.Kube.CoreV1().Pods(namespace).List, options)
+	all, err := list(ctx, c.Kube.Pods(namespace).List, options)
 	if err != nil {
 		return nil, fmt.Errorf("list pods: %w", err)
 	}

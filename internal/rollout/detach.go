@@ -69,7 +69,7 @@ func (c Client) patchMembership(ctx context.Context, pod *corev1.Pod, hash, mark
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	_, err = c.Kube.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, data, metav1.PatchOptions{
+	_, err = c.Kube.Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, data, metav1.PatchOptions{
 		FieldManager: cluster.FieldManager,
 	})
 	return err

@@ -83,7 +83,7 @@ func (d ServerDryRun) Create(ctx context.Context, pod *corev1.Pod, asController 
 }
 
 func (d ServerDryRun) post(namespace string) *rest.Request {
-	return d.Kube.CoreV1().RESTClient().Post().Namespace(namespace).Resource("pods").Param("dryRun", metav1.DryRunAll).MaxRetries(0)
+	return d.Kube.RESTClient().Post().Namespace(namespace).Resource("pods").Param("dryRun", metav1.DryRunAll).MaxRetries(0)
 }
 
 // ControllerResource returns the resource of a kind that makes pods.

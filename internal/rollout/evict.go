@@ -16,7 +16,7 @@ import (
 func Evict(ctx context.Context, kube clientset.Interface, pod *corev1.Pod) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	eviction, pods := evictionOf(pod), kube.CoreV1().Pods(pod.Namespace)
+	eviction, pods := evictionOf(pod), kube.Pods(pod.Namespace)
 	err := pods.EvictV1(ctx, eviction)
 	if apierrors.IsBadRequest(err) {
 		// Kubernetes before 1.22 has only this version.

@@ -45,7 +45,7 @@ func suitsFargate(annotations map[string]string, spec corev1.PodSpec) bool {
 func awaitingNodes(ctx context.Context, kube clientset.Interface, pods []*corev1.Pod) (sets.Set[types.UID], error) {
 	namespace, awaiting := pods[0].Namespace, sets.New[types.UID]()
 	for _, reason := range autoscalerReasons {
-		events, err := list(ctx, kube.CoreV1().Events(namespace).List, metav1.ListOptions{FieldSelector: "reason=" + reason})
+		events, err := list(ctx, kube.Events(namespace).List, metav1.ListOptions{FieldSelector: "reason=" + reason})
 		if apierrors.IsForbidden(err) {
 			// A pod that is recreated in spite of its node still runs, on Fargate.
 			break
@@ -76,7 +76,7 @@ func awaitingNodes(ctx context.Context, kube clientset.Interface, pods []*corev1
 
 // claimsOf returns a namespace's claims by their names.
 func claimsOf(ctx context.Context, kube clientset.Interface, namespace string) (map[string]*corev1.PersistentVolumeClaim, error) {
-	all, err := list(ctx, kube.CoreV1().PersistentVolumeClaims(namespace).List, metav1.ListOptions{})
+	all, err := list(ctx, kube.PersistentVolumeClaims(namespace).List, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("list the claims of %s: %w", namespace, err)
 	}

@@ -26,9 +26,9 @@ type namespace struct {
 
 func (c Client) readNamespace(ctx context.Context, name string) *namespace {
 	return &namespace{
-		deployments: listOnce(ctx, c.Kube.AppsV1().Deployments(name).List),
-		services:    listOnce(ctx, c.Kube.CoreV1().Services(name).List),
-		budgets:     listOnce(ctx, c.Kube.PolicyV1().PodDisruptionBudgets(name).List),
+		deployments: listOnce(ctx, c.Kube.Deployments(name).List),
+		services:    listOnce(ctx, c.Kube.Services(name).List),
+		budgets:     listOnce(ctx, c.Kube.PodDisruptionBudgets(name).List),
 		claims:      sync.OnceValues(func() (map[string]*corev1.PersistentVolumeClaim, error) { return claimsOf(ctx, c.Kube, name) }),
 	}
 }

@@ -38,7 +38,7 @@ func (c Client) Occupants(ctx context.Context, profiles []string) (occupants []m
 func (c Client) NodesOlderThan(ctx context.Context, minor int) (sets.Set[string], error) {
 	names := sets.New[string]()
 	err := c.read(ctx, func(ctx context.Context) error {
-		nodes, err := list(ctx, c.Kube.CoreV1().Nodes().List, metav1.ListOptions{LabelSelector: model.ComputeTypeKey + "=fargate"})
+		nodes, err := list(ctx, c.Kube.Nodes().List, metav1.ListOptions{LabelSelector: model.ComputeTypeKey + "=fargate"})
 		if err != nil {
 			return fmt.Errorf("list nodes: %w", err)
 		}

@@ -46,7 +46,7 @@ func (c Client) refused(ctx context.Context, pod *corev1.Pod) bool {
 	if !model.OnFargate(pod) || !model.Unscheduled(pod) {
 		return false
 	}
-	events, err := list(ctx, c.Kube.CoreV1().Events(pod.Namespace).List, metav1.ListOptions{
+	events, err := list(ctx, c.Kube.Events(pod.Namespace).List, metav1.ListOptions{
 		FieldSelector: "involvedObject.uid=" + string(pod.UID),
 	})
 	return err == nil && slices.ContainsFunc(events.Items, func(e corev1.Event) bool { return e.Reason == "FailedScheduling" })

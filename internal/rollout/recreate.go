@@ -95,7 +95,7 @@ func (r *Recreator) Delete(ctx context.Context, kube clientset.Interface, round 
 func deletePod(ctx context.Context, kube clientset.Interface, pod *corev1.Pod) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	return kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *deleteOptions(pod))
+	return kube.Pods(pod.Namespace).Delete(ctx, pod.Name, *deleteOptions(pod))
 }
 
 // NoteRollout counts a rollout that replaces these pods as the first try of Fargate's webhook.

@@ -23,6 +23,7 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 
 	"terraform-provider-preflight/internal/check"
+	"terraform-provider-preflight/internal/clientset/clientsettest"
 	"terraform-provider-preflight/internal/model"
 )
 
@@ -325,7 +326,7 @@ func (f *fakeReplicaSet) client() Client {
 	kube.PrependReactor("patch", "pods", f.patch)
 	kube.PrependReactor("list", "events", f.events)
 	return Client{
-		Kube: kube, DryRun: f, Progress: func(string) {}, FailAfter: 3 * time.Minute, AccessTimeout: 3 * time.Minute,
+		Kube: clientsettest.Wrap(kube), DryRun: f, Progress: func(string) {}, FailAfter: 3 * time.Minute, AccessTimeout: 3 * time.Minute,
 		Diagnose: func(context.Context, Workload) check.Result {
 			return check.Result{
 				Findings: []*check.Finding{{Severity: check.Error, NeedsAction: f.stuck, Summary: fmt.Sprint(len(f.pods), " pods")}},

@@ -76,7 +76,7 @@ func byName(name string) metav1.ListOptions {
 func (c Client) specOf(ctx context.Context, w Workload) (*workloadSpec, error) {
 	var specs []workloadSpec
 	if w.Kind == "ReplicaSet" {
-		sets, err := list(ctx, c.Kube.AppsV1().ReplicaSets(w.Namespace).List, byName(w.Name))
+		sets, err := list(ctx, c.Kube.ReplicaSets(w.Namespace).List, byName(w.Name))
 		if err != nil {
 			return nil, fmt.Errorf("read %s: %w", w, err)
 		}
@@ -85,7 +85,7 @@ func (c Client) specOf(ctx context.Context, w Workload) (*workloadSpec, error) {
 				newSpec(set.ObjectMeta, set.Spec.Replicas, set.Spec.Selector, set.Spec.Template, set.Spec.MinReadySeconds))
 		}
 	} else {
-		sets, err := list(ctx, c.Kube.AppsV1().StatefulSets(w.Namespace).List, byName(w.Name))
+		sets, err := list(ctx, c.Kube.StatefulSets(w.Namespace).List, byName(w.Name))
 		if err != nil {
 			return nil, fmt.Errorf("read %s: %w", w, err)
 		}

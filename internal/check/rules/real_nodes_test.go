@@ -221,12 +221,16 @@ var lossScenarios = []scenario{
 	{
 		name: "steady loss takes every try of the resolver", on: twoGroups, with: withProbe, roots: "service_network_broken",
 		says: words("24 of 48", "br_netfilter"), omits: words("answered only some"),
-		change: func(c *st.Cluster) { probed(c, nodeGroup("a"), c.DNS.Pods[0].Spec.NodeName, lose(udp, ""), loses(24, true)) },
+		change: func(c *st.Cluster) {
+			probed(c, nodeGroup("a"), c.DNS.Pods[0].Spec.NodeName, lose(udp, ""), loses(24, true))
+		},
 	},
 	{
 		name: "steady loss takes every try of the Service", on: twoGroups, with: withProbe, roots: "service_network_broken",
 		says: words("24 of 48", "br_netfilter"), omits: words("does not work"),
-		change: func(c *st.Cluster) { probed(c, nodeGroup("a"), c.DNS.Pods[0].Spec.NodeName, lose(tcp, "Service"), loses(24, true)) },
+		change: func(c *st.Cluster) {
+			probed(c, nodeGroup("a"), c.DNS.Pods[0].Spec.NodeName, lose(tcp, "Service"), loses(24, true))
+		},
 	},
 	{
 		name: "steady loss on a node with no DNS pod", on: twoGroups, with: withProbe, change: fromB(loses(24, true)),
