@@ -57,6 +57,13 @@ var examplesApplied = map[string][]example{
 		{"complete/plan-check", exampleApplies("Check block assertion failed", "coredns_rbac_missing")},
 		{"complete/kubeadm", exampleRepairsDNS("endpointslices")},
 		{"complete/ci", exampleWritesJUnit},
+		{"complete/helm", func(m module, _ *lab.Lab) {
+			output := m.apply()
+			if !phrase("preflight_gate.backend: Creation complete", "helm_release.frontend: Creating", "4 added").MatchString(output) {
+				m.t.Errorf("want the second release after the first gate:\n%s", output)
+			}
+			m.plan(false)
+		}},
 	},
 	"healthy-openshift": {
 		{"complete/openshift", exampleApplies("1 added", "stalls =")},

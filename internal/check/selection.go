@@ -47,8 +47,10 @@ type Selection struct {
 	NodeSelector labels.Selector
 	Resolve      []string
 	WaitFor      []condition.Spec
-	CanI         []model.Access
-	DryRun       []dryrun.Object
+	// Releases are Helm's. With one, no namespace is in scope by default.
+	Releases []model.Ref
+	CanI     []model.Access
+	DryRun   []dryrun.Object
 	// Deletions are those that a teardown waits for. Each is an error, with what holds it.
 	Deletions []model.AwaitedDeletion
 	// UpgradeTo is a minor version, such as 1.34, of which each unmet precondition is an error.
@@ -82,6 +84,9 @@ type Probe struct {
 
 // ProbeRequested reports whether the user asked for a probe.
 func (s *Selection) ProbeRequested() bool { return s.Probe != nil && !s.Probe.Implicit }
+
+// NamesObjects reports whether the user asked for objects, which may be of any kind.
+func (s *Selection) NamesObjects() bool { return len(s.WaitFor)+len(s.Releases)+len(s.DryRun) > 0 }
 
 // Selects reports whether a check runs. An argument that only one check can honour selects it too.
 func (s *Selection) Selects(name Name) bool { return len(s.Checks) == 0 || s.names(name) }

@@ -25,7 +25,7 @@ import (
 type selectionFlags struct {
 	check.Selection
 	checks, waitFor, canI []string
-	dryRun                []string
+	dryRun, releases      []string
 	nodeSelector          string
 	allNamespaces         bool
 }
@@ -35,7 +35,8 @@ func addSelectionFlags(cmd *cobra.Command) *selectionFlags {
 	flags.StringSliceVar(&s.checks, "checks", nil,
 		"`names` of the checks to run: api, nodes, dns, network, fargate, workloads, admission, openshift (default: all that apply)")
 	flags.StringSliceVarP(&s.Namespaces, "namespaces", "n", nil,
-		"`names` of the namespaces whose workloads count, with * and ? (default: kube-system, and openshift-* on OpenShift)")
+		"`names` of the namespaces whose workloads count, with * and ? (default: kube-system, and openshift-* on OpenShift; "+
+			"none with --release)")
 	flags.BoolVarP(&s.allNamespaces, "all-namespaces", "A", false, "count the workloads of every namespace")
 	cmd.MarkFlagsMutuallyExclusive("namespaces", "all-namespaces")
 	// kubectl's spelling.
@@ -56,6 +57,7 @@ func addSelectionFlags(cmd *cobra.Command) *selectionFlags {
 	flags.StringArrayVar(&s.waitFor, "wait-for", nil,
 		"objects that must be ready, as the `pairs` of a wait_for block: api_version=apps/v1,kind=Deployment,namespace=web,name=api "+
 			"(repeatable)")
+	flags.StringSliceVar(&s.releases, "release", nil, "Helm releases, as `NAMESPACE/NAME`, whose objects must all be ready")
 	flags.StringArrayVar(&s.canI, "can-i", nil,
 		"a permission that must be granted, as the `pairs` of a can_i block: verb=list,resource=pods,service_account=web/api (repeatable)")
 	flags.StringArrayVar(&s.dryRun, "dry-run", nil,
@@ -89,6 +91,11 @@ func (s *selectionFlags) parse() (check.Selection, error) {
 		{"wait-for", s.waitFor, func(text string) error {
 			spec, err := parseWaitFor(text)
 			selection.WaitFor = append(selection.WaitFor, spec)
+			return err
+		}},
+		{"release", s.releases, func(text string) error {
+			release, err := model.ParseRelease(text)
+			selection.Releases = append(selection.Releases, release)
 			return err
 		}},
 		{"can-i", s.canI, func(text string) error {

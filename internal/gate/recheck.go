@@ -39,6 +39,7 @@ func narrow(selection check.Selection, names []check.Name) check.Selection {
 	}
 	if slices.Contains(names, check.Workloads) {
 		narrowed.WaitFor = selection.WaitFor
+		narrowed.Releases = selection.Releases
 	}
 	return narrowed
 }

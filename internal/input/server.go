@@ -80,6 +80,8 @@ type APIResource struct {
 	Namespaced bool   `json:"namespaced,omitempty"`
 	// HasStatus is set if it has a status subresource.
 	HasStatus bool `json:"hasStatus,omitempty"`
+	// Unwatchable is set for a kind that is computed on request, as metrics and reviews are.
+	Unwatchable bool `json:"unwatchable,omitempty"`
 }
 
 // Discovery asks for a group version's kinds. If Kind is set, a wait keeps asking until it is among them.
@@ -109,7 +111,9 @@ var APIResources = declare(Lookup[Discovery, []APIResource]{
 			if !strings.Contains(r.Name, "/") {
 				isStatus := func(other metav1.APIResource) bool { return other.Name == r.Name+"/status" }
 				hasStatus := slices.ContainsFunc(list.APIResources, isStatus)
-				served.Value = append(served.Value, APIResource{Name: r.Name, Kind: r.Kind, Namespaced: r.Namespaced, HasStatus: hasStatus})
+				served.Value = append(served.Value, APIResource{
+					Name: r.Name, Kind: r.Kind, Namespaced: r.Namespaced, HasStatus: hasStatus, Unwatchable: !slices.Contains(r.Verbs, "watch"),
+				})
 			}
 		}
 		return served

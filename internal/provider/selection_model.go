@@ -1,7 +1,10 @@
 package provider
 
 import (
+	"cmp"
+
 	"github.com/hashicorp/terraform-plugin-framework/types"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"terraform-provider-preflight/internal/check"
@@ -21,8 +24,14 @@ type selectionModel struct {
 	NodeSelector types.Map      `tfsdk:"node_selector"`
 	UpgradeTo    types.String   `tfsdk:"upgrade_to"`
 	WaitFor      []waitForModel `tfsdk:"wait_for"`
+	Releases     []releaseModel `tfsdk:"release"`
 	CanI         []canIModel    `tfsdk:"can_i"`
 	DryRun       []dryRunModel  `tfsdk:"dry_run"`
+}
+
+type releaseModel struct {
+	Name      types.String `tfsdk:"name"`
+	Namespace types.String `tfsdk:"namespace"`
 }
 
 type dryRunModel struct {
@@ -77,6 +86,9 @@ func (m selectionModel) selection() check.Selection {
 			Outputs:       w.outputs(),
 			Absent:        w.Absent.ValueBool(),
 		})
+	}
+	for _, r := range m.Releases {
+		s.Releases = append(s.Releases, model.Release(cmp.Or(r.Namespace.ValueString(), metav1.NamespaceDefault), r.Name.ValueString()))
 	}
 	for _, c := range m.CanI {
 		access := model.Access{

@@ -18,6 +18,7 @@ import (
 	"terraform-provider-preflight/internal/check"
 	"terraform-provider-preflight/internal/check/rules"
 	"terraform-provider-preflight/internal/manifest"
+	"terraform-provider-preflight/internal/model"
 	"terraform-provider-preflight/internal/model/condition"
 )
 
@@ -34,7 +35,8 @@ func selectionAttributes() map[string]schema.Attribute {
 			"The cause of a finding is reported even if it belongs to another check. Default: all that apply.",
 			stringRule{"check", check.ValidateName}, setvalidator.SizeAtLeast(1)),
 		"namespaces": optionalSet("Namespaces whose workloads count, with `*` and `?` as wildcards. A name that does not exist, or "+
-			"patterns that together match nothing, mean not yet. Default: `kube-system`, and `openshift-*` on OpenShift.",
+			"patterns that together match nothing, mean not yet. Default: `kube-system`, and `openshift-*` on OpenShift; "+
+			"none beside a `release` block.",
 			stringRule{"namespace", check.ValidateNamespace}, setvalidator.SizeAtLeast(1)),
 		"ignore": optionalSet("Findings to make warnings of, with their consequences: "+
 			"`code`, `code:name` or `code:namespace/name`, with wildcards. Default: none.",
@@ -109,6 +111,14 @@ func selectionBlocks() map[string]schema.Block {
 						"`object.status.loadBalancer.ingress[0].hostname`, for a gate's `values`. The block holds only once each has a " +
 						"value. Of several objects, the first ready one by name is used. Not for Secrets.",
 				},
+			}},
+		},
+		"release": schema.ListNestedBlock{
+			MarkdownDescription: "A Helm release whose objects must all be ready, custom ones too. They are found by Helm's annotations, " +
+				"and no Secret is read. A release with no object yet is not ready. The Helm guide has the details.",
+			NestedObject: schema.NestedBlockObject{Attributes: map[string]schema.Attribute{
+				"name":      requiredString("Name of the release.", stringRule{"release name", model.ValidateReleaseName}),
+				"namespace": optionalString("Namespace of the release. Default: `default`.", namespaceRule),
 			}},
 		},
 		"dry_run": schema.ListNestedBlock{

@@ -23,6 +23,7 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/component-helpers/auth/rbac/validation"
 
+	"terraform-provider-preflight/internal/clientset"
 	"terraform-provider-preflight/internal/clientset/clientsettest"
 )
 
@@ -175,7 +176,7 @@ func TestExtendLosesNothingAndSettles(t *testing.T) {
 	}
 }
 
-func reviewing(answer func(authorizationv1.SubjectAccessReviewSpec) (bool, error)) *fake.Clientset {
+func reviewing(answer func(authorizationv1.SubjectAccessReviewSpec) (bool, error)) clientset.Interface {
 	kube := fake.NewSimpleClientset()
 	kube.PrependReactor("create", "*", func(action clienttesting.Action) (_ bool, _ runtime.Object, err error) {
 		object := action.(clienttesting.CreateAction).GetObject()
@@ -187,7 +188,7 @@ func reviewing(answer func(authorizationv1.SubjectAccessReviewSpec) (bool, error
 		}
 		return true, object, err
 	})
-	return kube
+	return clientsettest.Wrap(kube)
 }
 
 func TestConfirmAsksAboutEachPermission(t *testing.T) {

@@ -54,7 +54,7 @@ func serversOfGroup(p *check.Pass, group model.Ref) []check.Dependency {
 	if p.Selects(check.API) {
 		add("APIService", check.List(p, input.APIServices, "").Names())
 	}
-	if p.Selects(check.API) || len(p.WaitFor)+len(p.DryRun) > 0 {
+	if p.Selects(check.API) || p.NamesObjects() {
 		add("CustomResourceDefinition", check.List(p, input.CRDs, "").Names())
 	}
 	return dependencies

@@ -16,6 +16,9 @@ func ScopePatterns(p *check.Pass) []string {
 	switch {
 	case len(p.Namespaces) > 0:
 		return p.Namespaces
+	case len(p.Releases) > 0:
+		// Other releases, which are often in kube-system, must not hold the wait for this one.
+		return nil
 	case IsOpenShift(p):
 		return []string{metav1.NamespaceSystem, "openshift-*"}
 	}

@@ -23,7 +23,10 @@ func WaitVerdict(p *check.Pass, spec condition.Spec) input.Fact[condition.Verdic
 	}
 	resource := discovery.Find(served.Value)
 	if resource != nil {
-		definition := definitionOf(p, spec, *resource)
+		var definition input.Fact[condition.Definition]
+		if spec.ReadsSigns() {
+			definition = definitionOf(p, schema.FromAPIVersionAndKind(spec.APIVersion, "").GroupVersion(), *resource)
+		}
 		if definition.State == input.Pending || definition.State == input.Failed {
 			return input.Fact[condition.Verdict]{Source: definition.Source}
 		}
@@ -34,11 +37,7 @@ func WaitVerdict(p *check.Pass, spec condition.Spec) input.Fact[condition.Verdic
 }
 
 // definitionOf returns what a custom kind declares of its status. Without its definition, discovery still shows whether it has one.
-func definitionOf(p *check.Pass, spec condition.Spec, resource input.APIResource) input.Fact[condition.Definition] {
-	if !spec.ReadsSigns() {
-		return input.Fact[condition.Definition]{}
-	}
-	version := schema.FromAPIVersionAndKind(spec.APIVersion, "")
+func definitionOf(p *check.Pass, version schema.GroupVersion, resource input.APIResource) input.Fact[condition.Definition] {
 	declared := check.Get(p, input.Definitions, input.CustomKind{Name: resource.Name + "." + version.Group, Version: version.Version})
 	if declared.Value == nil {
 		return input.Fact[condition.Definition]{Source: declared.Source, Value: condition.Definition{NoStatus: !resource.HasStatus}}
@@ -84,9 +83,13 @@ func UnreadyWaitedObjects(p *check.Pass, spec condition.Spec) []model.Ref {
 	return refs
 }
 
-// IsWaitedFor reports whether a wait_for block is known to be unmet because of an object.
+// IsWaitedFor reports whether a wait_for block or a release is known to be held by an object.
 func IsWaitedFor(p *check.Pass, ref model.Ref) bool {
-	return slices.ContainsFunc(p.WaitFor, func(spec condition.Spec) bool { return slices.Contains(UnreadyWaitedObjects(p, spec), ref) })
+	holdsBlock := func(spec condition.Spec) bool { return slices.Contains(UnreadyWaitedObjects(p, spec), ref) }
+	holdsRelease := func(release model.Ref) bool {
+		return slices.ContainsFunc(ReleaseOf(p, release).Unready, func(object input.HelmObject) bool { return object.Ref == ref })
+	}
+	return slices.ContainsFunc(p.WaitFor, holdsBlock) || slices.ContainsFunc(p.Releases, holdsRelease)
 }
 
 // MakersOfWaitedPods names the unsettled workloads whose pods a block would select, whether or not those pods exist.

@@ -58,7 +58,7 @@ func allScenarios() []scenario {
 		nodeVersionScenarios, podRoleScenarios, ipv6Scenarios, nodeHealthScenarios, jobScenarios, joinScenarios,
 		credentialScenarios, karpenterScenarios, storageScenarios, machineScenarios, versionScenarios, addonScenarios,
 		platformScenarios, evidenceScenarios, implicitProbeScenarios, realNodeScenarios, platformTrafficScenarios,
-		objectScenarios, reportScenarios,
+		objectScenarios, reportScenarios, releaseScenarios,
 	)
 }
 

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // Definition is what a kind declares of its status. The zero value is a kind of which nothing is known.
@@ -18,6 +20,19 @@ type Definition struct {
 	ReadyValue string `json:"readyValue,omitempty"`
 	// Completes is set if that enum has a value for work that is done, so that running is not enough.
 	Completes bool `json:"completes,omitempty"`
+}
+
+// Kinds that declare a status which their controllers write only if a feature is turned on, or never.
+var (
+	groupsWithOptionalStatus = vocabulary("networking.istio.io security.istio.io telemetry.istio.io extensions.istio.io")
+	kindsWithOptionalStatus  = vocabulary(`ServiceMonitor.monitoring.coreos.com PodMonitor.monitoring.coreos.com Probe.monitoring.coreos.com
+		PrometheusRule.monitoring.coreos.com ScrapeConfig.monitoring.coreos.com AlertmanagerConfig.monitoring.coreos.com
+		AppProject.argoproj.io SecretProviderClass.secrets-store.csi.x-k8s.io BackendConfig.cloud.google.com
+		FrontendConfig.networking.gke.io CiliumNetworkPolicy.cilium.io CiliumClusterwideNetworkPolicy.cilium.io`)
+)
+
+func statusIsOptional(kind schema.GroupKind) bool {
+	return groupsWithOptionalStatus.Has(kind.Group) || kindsWithOptionalStatus.Has(kind.String())
 }
 
 // CRD is the part of a CustomResourceDefinition that a Definition is read from.

@@ -52,7 +52,7 @@ func readSigns(object *unstructured.Unstructured, definition Definition) sign {
 	switch {
 	case o.GetDeletionTimestamp() != nil:
 		return sign{waiting, "it is being deleted"}
-	case len(o.fields) == 0 && definition.NoStatus:
+	case len(o.fields) == 0 && (definition.NoStatus || statusIsOptional(o.GroupVersionKind().GroupKind())):
 		return sign{state: ready}
 	case len(o.fields) == 0:
 		return sign{waiting, "it has no status yet, so no controller has taken it up; the expression true would ask only that it exists"}

@@ -16,7 +16,7 @@ var crdRule = check.Rule{
 	Check: check.API,
 	Run:   checkCRDs,
 	// A new CRD is also the sign to look for a missing kind again.
-	AlsoWhen: func(p *check.Pass) bool { return len(p.WaitFor)+len(p.DryRun) > 0 },
+	AlsoWhen: func(p *check.Pass) bool { return p.NamesObjects() },
 	Codes: []check.Entry{{
 		Code:    codes.CRDNotEstablished,
 		Meaning: "A CustomResourceDefinition is not served.",

@@ -1,4 +1,4 @@
-// Package waits checks the wait_for blocks.
+// Package waits checks the wait_for and release blocks.
 package waits
 
 import (
@@ -21,7 +21,7 @@ import (
 )
 
 // Rules are this topic's.
-var Rules = []check.Rule{waitRule}
+var Rules = []check.Rule{waitRule, releaseRule}
 
 var waitRule = check.Rule{
 	Name:     "wait_for",
@@ -29,8 +29,9 @@ var waitRule = check.Rule{
 	AlsoWhen: check.Always,
 	Run:      checkWaitFor,
 	Codes: []check.Entry{{
-		Code:    codes.ConditionNotMet,
-		Meaning: "A `wait_for` block does not hold yet, or `namespaces` has a name that does not exist, or patterns that match nothing.",
+		Code: codes.ConditionNotMet,
+		Meaning: "A `wait_for` block does not hold yet, a [Helm release](helm.md) has no object or one that is not ready, or " +
+			"`namespaces` has a name that does not exist, or patterns that match nothing.",
 		Decided: "By the block's condition or CEL expression, or else by the object's [signs of readiness](readiness.md). A kind, field " +
 			"or namespace that does not exist means not yet. It needs action for an object that has failed or shows no sign, for an " +
 			"expression that is past its cost limit, for a kind that another API version serves, and for a misspelling of a kind or " +
@@ -64,7 +65,7 @@ func checkWaitFor(p *check.Pass) {
 		case spec.Absent:
 			explainPresent(p, verdict.Value, unmet[ref])
 		default:
-			explainUnmet(p, spec, verdict.Value, unmet[ref])
+			explainUnmet(p, spec, verdict.Value, facts.UnreadyWaitedObjects(p, spec), unmet[ref])
 		}
 	}
 	for _, ref := range slices.SortedFunc(maps.Keys(unmet), model.CompareRefs) {
@@ -111,7 +112,7 @@ func explainPresent(p *check.Pass, verdict condition.Verdict, f *check.Finding) 
 	}
 }
 
-func explainUnmet(p *check.Pass, spec condition.Spec, verdict condition.Verdict, f *check.Finding) {
+func explainUnmet(p *check.Pass, spec condition.Spec, verdict condition.Verdict, unready []model.Ref, f *check.Finding) {
 	kind := facts.WaitedKind(p, spec)
 	said := slices.Clone(verdict.Why)
 	for _, object := range verdict.Unready[:min(len(verdict.Unready), condition.MaxQuoted)] {
@@ -119,7 +120,7 @@ func explainUnmet(p *check.Pass, spec condition.Spec, verdict condition.Verdict,
 		said = append(said, wording.Events(p, kind.Kind, meta)...)
 	}
 	f.Evidence = append(f.Evidence, said...)
-	f.WaitsOn = append(f.WaitsOn, awaitedBy(p, spec, verdict)...)
+	f.WaitsOn = append(f.WaitsOn, awaitedBy(p, spec, unready, len(verdict.Unready) > 0)...)
 
 	// Kinds that have rules of their own get their advice from those.
 	var advice wording.Advice
@@ -145,10 +146,9 @@ func explainUnmet(p *check.Pass, spec condition.Spec, verdict condition.Verdict,
 }
 
 // awaitedBy returns a block's unready objects with their owners, and the workloads that should make the pods that it selects.
-func awaitedBy(p *check.Pass, spec condition.Spec, verdict condition.Verdict) []check.Dependency {
+func awaitedBy(p *check.Pass, spec condition.Spec, unready []model.Ref, exists bool) []check.Dependency {
 	dependencies := deps.OnEach(facts.MakersOfWaitedPods(p, spec), check.Whole)
-	exists := len(verdict.Unready) > 0
-	for _, ref := range facts.UnreadyWaitedObjects(p, spec) {
+	for _, ref := range unready {
 		switch {
 		case !facts.IsReadAsObject(ref):
 			dependencies = append(dependencies, deps.OnObject(p, ref)...)

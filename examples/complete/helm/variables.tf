@@ -1,0 +1,4 @@
+variable "kubeconfig" {
+  description = "Path of the cluster's kubeconfig."
+  type        = string
+}
