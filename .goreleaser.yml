@@ -5,8 +5,8 @@ project_name: terraform-provider-preflight
 builds:
   - binary: "{{ .ProjectName }}_v{{ .Version }}"
     env: [CGO_ENABLED=0]
-    flags: [-trimpath]
-    ldflags: ["-s -w -X main.version={{ .Version }}"]
+    flags: [-trimpath, -buildvcs=false]
+    ldflags: ["-s -w -buildid= -X main.version={{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
@@ -33,4 +33,4 @@ release:
   extra_files: *manifest
 
 snapshot:
-  version_template: "{{ incminor .Version }}-snapshot"
+  version_template: "{{ .Env.VERSION }}"

@@ -6,6 +6,9 @@ BINARY = terraform-provider-preflight
 VERSION = $(shell scripts/version.sh)
 # Where install puts the command line.
 BINDIR = $(HOME)/.local/bin
+# Where mirror writes, and what for.
+MIRROR = mirror
+PLATFORMS = linux_amd64 linux_arm64 darwin_amd64 darwin_arm64 windows_amd64 windows_arm64
 
 SCENARIO ?=
 BENCH ?=
@@ -21,18 +24,21 @@ unit_packages = $(filter-out $(lab_packages),$(shell go list ./...))
 # $(call gotest,FORMAT) is go test, with a line as each test or package ends. Only a failed test's log is shown, unless TESTFLAGS has -v.
 gotest = go tool -modfile tools/go.mod gotestsum --format $(if $(filter -v,$(TESTFLAGS)),standard-verbose,$(1)) --format-hide-empty-pkg --
 
-.PHONY: build install snapshot tools demo bench test test-unit test-nodes test-pulumi test-aws lint docs docs-check
+.PHONY: build install mirror snapshot tools demo bench test test-unit test-nodes test-pulumi test-aws lint docs docs-check
 
 build:
-	go build -ldflags '-s -w -X main.version=$(VERSION)' -o '$(BINARY)' .
+	scripts/build.sh '$(VERSION)' '$(BINARY)'
 
 install: build
 	@scripts/install.sh '$(BINARY)' '$(VERSION)' '$(BINDIR)'
 
+mirror:
+	@scripts/mirror.sh '$(VERSION)' '$(MIRROR)' $(PLATFORMS)
+
 # A release in dist/ that is not published. It is signed if GPG_FINGERPRINT is set.
 snapshot:
 	scripts/install-tools.sh release
-	$(TOOLS)/release/bin/goreleaser release --snapshot --clean --timeout 2h $(if $(GPG_FINGERPRINT),,--skip=sign)
+	VERSION='$(VERSION)' $(TOOLS)/release/bin/goreleaser release --snapshot --clean --timeout 2h $(if $(GPG_FINGERPRINT),,--skip=sign)
 
 tools:
 	scripts/install-tools.sh lab
@@ -84,6 +90,8 @@ lint:
 	go vet -tags realaws ./internal/realaws
 	$(TOOLS)/lint/bin/golangci-lint run --build-tags pulumi,nodes ./...
 	$(TOOLS)/lint/bin/golangci-lint run --build-tags realaws ./internal/realaws
+	PATH='$(TOOLS)/lint/bin':$$PATH actionlint .github/workflows/*.yml examples/complete/ci/github.yml
+	$(TOOLS)/lint/bin/shellcheck scripts/action.sh scripts/build.sh scripts/check-builds.sh scripts/install.sh scripts/mirror.sh scripts/version.sh
 
 docs:
 	scripts/docs.sh write

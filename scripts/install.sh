@@ -11,9 +11,7 @@ die() {
 [ $# -eq 3 ] || die "usage: $0 BINARY VERSION BINDIR"
 binary=$1 version=$2 bindir=$3
 
-# Terraform picks a pre-release only when a configuration names it exactly.
-release=${version%%[-+]*}
-echo "$release" | grep -Eqx '[0-9]+\.[0-9]+\.[0-9]+' || die "The version \"$version\" is not like 1.2.3, so Terraform would not find it."
+echo "$version" | grep -Eqx '[0-9]+\.[0-9]+\.[0-9]+' || die "The version \"$version\" is not like 1.2.3, so Terraform would not find it."
 
 case $(uname -s) in
 Linux) os=linux ;;
@@ -26,7 +24,7 @@ aarch64 | arm64) arch=arm64 ;;
 *) die "This installs on amd64 and arm64, not on $(uname -m)." ;;
 esac
 
-dir=$HOME/.terraform.d/plugins/terraform.local/local/preflight/$release/${os}_$arch
+dir=$HOME/.terraform.d/plugins/terraform.local/local/preflight/$version/${os}_$arch
 provider=$dir/terraform-provider-preflight
 replaced=
 if [ -e "$provider" ] && ! cmp -s "$binary" "$provider"; then replaced=1; fi
@@ -53,5 +51,5 @@ case :$PATH: in
 *) echo "$bindir is not on your PATH." ;;
 esac
 if [ -n "$replaced" ]; then
-	echo "This replaced another build of $release. Where that one was used, delete its block from .terraform.lock.hcl and run init."
+	echo "This replaced another build of $version, which lock files may name. A change to the product needs a new version in CHANGELOG.md."
 fi

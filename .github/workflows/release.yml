@@ -31,6 +31,8 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
+      - name: The tag must be the changelog's version
+        run: test "$GITHUB_REF_NAME" = "v$(scripts/version.sh)"
       - run: scripts/install-tools.sh release
       - id: gpg
         uses: crazy-max/ghaction-import-gpg@v6

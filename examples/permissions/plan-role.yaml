@@ -105,6 +105,11 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get]
+  # The objects of a Helm release.
+  # Add the custom kinds that your charts make.
+  - apiGroups: ["networking.k8s.io"]
+    resources: [ingresses]
+    verbs: [list, watch]
   # Webhooks that fail closed.
   - apiGroups: ["admissionregistration.k8s.io"]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]

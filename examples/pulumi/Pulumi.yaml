@@ -13,22 +13,23 @@ config:
       type: string
 
 resources:
-  profile:
-    type: preflight:FargateProfile
+  profiles:
+    type: preflight:FargateProfiles
     properties:
       clusterName: ${clusterName}
-      fargateProfileNamePrefix: dns-
+      namePrefix: fargate-
       podExecutionRoleArn: ${podExecutionRoleArn}
       subnetIds: ${subnetIds}
       selectors:
         - namespace: kube-system
           labels:
             k8s-app: kube-dns
+        - namespace: team-*
 
   coredns:
     type: preflight:Coredns
     properties:
-      clusterName: ${profile.clusterName}
+      clusterName: ${profiles.clusterName}
       computeType: fargate
 
   ready:
@@ -37,9 +38,23 @@ resources:
       clusterName: ${coredns.clusterName}
       triggers:
         coredns: ${coredns.revision}
-        profile: ${profile.arn}
+        profiles: ${profiles.revision}
+
+  # Destroyed first. It deletes load balancers' objects only with PREFLIGHT_ALLOW_TEARDOWN set to the cluster's name.
+  teardown:
+    type: preflight:Teardown
+    properties:
+      name: ${ready.clusterName}
+      clusterName: ${ready.clusterName}
 
 variables:
+  prerequisites:
+    fn::invoke:
+      function: preflight:getEksPrerequisites
+      arguments:
+        clusterName: ${clusterName}
+        subnetIds: ${subnetIds}
+
   diagnosis:
     fn::invoke:
       function: preflight:getDiagnosis
@@ -50,5 +65,6 @@ variables:
           - ${ready}
 
 outputs:
+  prerequisites: ${prerequisites.status}
   repairs: ${coredns.changes}
   status: ${diagnosis.status}

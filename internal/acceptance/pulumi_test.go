@@ -77,12 +77,12 @@ func TestPulumi(t *testing.T) {
 	}
 	p.run(settings...)
 
-	says(t, p.run("preview"), "4 to create")
+	says(t, p.run("preview"), "5 to create")
 	if profiles, writes := l.EKS.Profiles(), l.Writes(); len(profiles)+len(writes) > 0 {
 		t.Fatalf("the preview made profiles %v and wrote %v", profiles, writes)
 	}
 
-	says(t, p.run("up", "--yes", "--skip-preview"), "4 created", "rolled out", `status : "healthy"`)
+	says(t, p.run("up", "--yes", "--skip-preview"), "5 created", "rolled out", `status : "healthy"`, `prerequisites: "healthy"`)
 	must(t, l.AwaitDNS(t.Context()))
 	p.run("preview", "--expect-no-changes")
 	p.run("preview", "--expect-no-changes", "--refresh")
@@ -92,7 +92,6 @@ func TestPulumi(t *testing.T) {
 	says(t, p.run("up", "--yes", "--skip-preview", "--refresh"), "2 updated")
 	must(t, l.AwaitRollout(t.Context(), "kube-system", "coredns"))
 
-	// The update changes the profile's id, which Pulumi takes to be constant.
 	first := l.EKS.Profiles()[0].Name
 	p.run("config", "rm", "--path", "subnetIds[1]")
 	says(t, p.run("up", "--yes", "--skip-preview"), "2 updated")
@@ -102,7 +101,7 @@ func TestPulumi(t *testing.T) {
 	must(t, l.AwaitDNS(t.Context()))
 	p.run("preview", "--expect-no-changes", "--refresh")
 
-	says(t, p.run("destroy", "--yes", "--skip-preview"), "4 deleted")
+	says(t, p.run("destroy", "--yes", "--skip-preview"), "5 deleted")
 	if profiles := l.EKS.Profiles(); len(profiles) > 0 {
 		t.Errorf("destroy left %v", profiles)
 	}

@@ -60,7 +60,8 @@ func TestHealthyWebhooks(t *testing.T) {
 	t.Run("open the gate for the last release's role", func(t *testing.T) {
 		m := newModule(t,
 			withRoles(t, l, "released", releasedPlanRole).Provider()+`resource "preflight_gate" "ready" { stable_for = "1s" }`)
-		says(t, m.apply(), "Warning:", "[permission_missing]", "create pods in default (to test a webhook)", "get services/proxy in policy")
+		m.apply()
+		says(t, m.State(), "Not proved: webhooks in full", "create pods in default (to test a webhook)", "get services/proxy in policy")
 	})
 
 	t.Run("are left alone during a wait", func(t *testing.T) {

@@ -11,12 +11,16 @@ import (
 	"terraform-provider-preflight/internal/snapshot"
 )
 
-// Get asks for one value of a Lookup. If the read was forbidden or failed, the result has a warning.
+// Get asks for one value of a Lookup. If the read was forbidden or failed, the result has a warning, but see input.Info.Proves.
 func Get[K comparable, V any](p *Pass, lookup *input.Lookup[K, V], key K) input.Fact[V] {
 	request := lookup.For(key)
 	result := p.evaluator.snapshot.Result(request)
 	p.request(request, result.Status())
-	p.Optional(result.Status())
+	if lookup.Proves != "" && result.Status().State == input.Forbidden {
+		p.node.addProblem(problem{source: result.Status(), proves: lookup.Proves})
+	} else {
+		p.Optional(result.Status())
+	}
 	fact, _ := result.(input.Fact[V])
 	fact.Source = result.Status()
 	return fact

@@ -26,6 +26,7 @@ func (e *Evaluator) join(runs []*node) Result {
 		result.addOutput(run.output)
 	}
 	missing := e.missingInputs(runs, &result)
+	result.NotProved = append(result.NotProved, missing.notProved()...)
 
 	findings := e.rules.merge(e.reportedFindings(runs))
 	linkCauses(findings, e.graph)

@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -43,6 +44,8 @@ type problem struct {
 	source input.Source
 	// list is set for a list of objects that failed.
 	list bool
+	// proves is that of an input which was forbidden.
+	proves string
 	// These come from Require and its variants.
 	check           Name
 	what            string
@@ -57,13 +60,19 @@ type unreadable struct {
 	gaps sets.Set[Gap]
 	// Each holds the details of sources. The required ones make a check unknown.
 	required, forbidden, failed sets.Set[string]
+	// unproved has the missing permissions by what they would prove.
+	unproved map[string][]string
 }
 
 func newUnreadable() unreadable {
-	return unreadable{sets.New[Gap](), sets.New[string](), sets.New[string](), sets.New[string]()}
+	return unreadable{sets.New[Gap](), sets.New[string](), sets.New[string](), sets.New[string](), map[string][]string{}}
 }
 
 func (u unreadable) add(p problem, check Name, selection *Selection) {
+	if p.proves != "" {
+		u.unproved[p.proves] = append(u.unproved[p.proves], p.source.Detail)
+		return
+	}
 	if p.list {
 		p.check = check
 	}
@@ -86,6 +95,14 @@ func (u unreadable) add(p problem, check Name, selection *Selection) {
 	if required {
 		u.gaps.Insert(Gap{Check: p.check, Why: why, InProgress: p.inProgress})
 	}
+}
+
+func (u unreadable) notProved() []string {
+	var lines []string
+	for _, what := range slices.Sorted(maps.Keys(u.unproved)) {
+		lines = append(lines, fmt.Sprintf("%s, since this identity may not %s.", what, strings.Join(model.Distinct(u.unproved[what]), "; ")))
+	}
+	return lines
 }
 
 func notInInput(what string) string { return what + " not in the input" }

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -199,8 +200,7 @@ func TestWaitInAPipe(t *testing.T) {
 
 func TestProgressOnATerminal(t *testing.T) {
 	var screen bytes.Buffer
-	p := startProgress(&screen)
-	p.width = func() int { return 20 }
+	p := &progress{w: &screen, start: time.Now(), width: func() int { return 20 }}
 	p.show("a message that would wrap\x1b[2J")
 	p.stop()
 	frames := strings.Split(screen.String(), clearLine)

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"io"
+
 	"github.com/spf13/cobra"
 
 	"terraform-provider-preflight/internal/check"
@@ -18,7 +20,7 @@ a file, a folder or an archive. A dump is judged on what it holds, and the repor
 lists what it does not.`,
 		Example: "  " + p.Name + " diagnose --namespaces 'kube-system,team-*'\n  " + p.Name + " diagnose --from must-gather/ --output json",
 	}
-	source, flags, output := p.sourceFlags(cmd), addSelectionFlags(cmd), outputFlag(cmd, "text", "json", "junit")
+	source, flags, output := p.sourceFlags(cmd), addSelectionFlags(cmd), outputFlag(cmd, "text", "json", "junit", "markdown")
 	probe := addProbeFlags(cmd, false)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		selection, err := flags.parse()
@@ -46,6 +48,9 @@ func (p *Program) printResult(output *format, result check.Result) error {
 		return report.JSON(p.Stdout, report.DiagnoseFiles(result))
 	case "junit":
 		return report.JUnit(p.Stdout, result, "")
+	case "markdown":
+		_, err := io.WriteString(p.Stdout, report.Markdown(result, ""))
+		return err
 	}
 	return p.printText(report.Text(result))
 }

@@ -36,7 +36,7 @@ that the plan marks as sensitive is printed.`,
 	options := forecast.Options{Config: cluster.Config{Version: p.Version}}
 	var ignore []string
 	var source string
-	flags, output := cmd.Flags(), outputFlag(cmd, "text", "json", "junit")
+	flags, output := cmd.Flags(), outputFlag(cmd, "text", "json", "junit", "markdown")
 	flags.BoolVar(&options.Offline, "offline", false, "make no call to AWS, and judge only what the plan shows")
 	flags.StringVar(&options.Config.AWS.Region, "region", "",
 		"AWS `region`, where the plan does not show it (default: AWS_REGION, or the profile's)")

@@ -15,12 +15,13 @@ import (
 const clearLine = "\r\x1b[K"
 
 // progress prints a line for each message. On a terminal the latest line is
-// live: its clock runs until the next message takes its place.
+// live: its clock runs until the next message takes its place. Elsewhere it is repeated.
 type progress struct {
 	w     io.Writer
 	start time.Time
-	// width is nil unless w is a terminal.
-	width func() int
+	// width is set if w is a terminal, and otherwise heartbeat is.
+	width     func() int
+	heartbeat *report.Heartbeat
 
 	mu      sync.Mutex
 	live    string
@@ -35,7 +36,9 @@ func startProgress(w io.Writer) *progress {
 			width, _, _ := term.GetSize(int(file.Fd()))
 			return width
 		}
+		return p
 	}
+	p.heartbeat = report.StartHeartbeat(func(message string) { fmt.Fprintln(w, p.line(time.Now(), message)) })
 	return p
 }
 
@@ -44,13 +47,14 @@ func (p *progress) line(at time.Time, message string) string {
 }
 
 func (p *progress) show(message string) {
+	message = report.Printable(message)
+	if p.heartbeat != nil {
+		p.heartbeat.Show(message)
+		return
+	}
 	p.stop()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if message = report.Printable(message); p.width == nil {
-		fmt.Fprintln(p.w, p.line(time.Now(), message))
-		return
-	}
 	p.live, p.liveAt = message, time.Now()
 	p.draw()
 }
@@ -76,6 +80,10 @@ func (p *progress) draw() {
 
 // stop leaves the live line on the screen, whole.
 func (p *progress) stop() {
+	if p.heartbeat != nil {
+		p.heartbeat.Stop()
+		return
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.ticking != nil {

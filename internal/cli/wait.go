@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -50,7 +51,7 @@ Progress goes to standard error and the result to standard output. Without
 		Example: "  " + p.Name + " wait deployment/web -n shop\n  " + p.Name +
 			" wait --min-nodes 3 --timeout 10m --output junit > preflight.xml",
 	}
-	source, flags, output := p.clusterFlags(cmd), addSelectionFlags(cmd), outputFlag(cmd, "text", "json", "junit")
+	source, flags, output := p.clusterFlags(cmd), addSelectionFlags(cmd), outputFlag(cmd, "text", "json", "junit", "markdown")
 	probe, own := addProbeFlags(cmd, true), addWaitFlags(cmd)
 	// A wait goes on trying while someone logs in, and so keeps to its timeout.
 	source.config.AwaitLogin = false
@@ -99,6 +100,11 @@ func (p *Program) printOutcome(outcome gate.Outcome, format string) error {
 		}{report.Diagnose(outcome.Result), outcome.Ending, outcome.Waited.Round(time.Millisecond).Seconds()})
 	case "junit":
 		return report.JUnit(p.Stdout, outcome.Result, unstable)
+	case "markdown":
+		result := outcome.Result
+		result.Status = outcome.Verdict()
+		_, err := io.WriteString(p.Stdout, report.Markdown(result, outcome.Why()))
+		return err
 	}
 	return p.printText(fmt.Sprintf("%s\n%s\n", report.Text(outcome.Result), outcome.Why()))
 }

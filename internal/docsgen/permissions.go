@@ -52,11 +52,12 @@ func permissionFiles() map[string]string {
 		}),
 		"plan-role.yaml": role("preflight-plan", plan,
 			"Enough for plans, the data sources, a gate without retry_stalled, and the command line. Nothing here changes the cluster."),
+		"plan-minimal-role.yaml": minimalPlanRole(plan),
 		"apply-role.yaml": role("preflight-apply", apply,
 			"What repairs need, on top of preflight-plan. Each group of rules serves one feature, and can go if you do not use it."),
 		"webhook-role.yaml": role("preflight-webhooks", webhooks,
-			"Optional, on top of preflight-plan: the tests of admission webhooks. Without it a webhook that cannot be tested is a "+
-				"warning."),
+			"Optional, on top of preflight-plan: the tests of admission webhooks. Without it a webhook that cannot be tested is under "+
+				"Not proved."),
 		"plan-policy.json":          policy(statement{Sid: "Read", Action: actionsOf(plan), Resource: "*"}),
 		"prerequisites-policy.json": policy(statement{Sid: "Read", Action: actionsOf(prerequisites), Resource: "*"}),
 		"apply-policy.json": policy(append([]statement{{Sid: "Write", Action: actionsOf(apply), Resource: "*"}},
@@ -64,8 +65,39 @@ func permissionFiles() map[string]string {
 	}
 }
 
-// role groups the rules by their purpose, and joins those that differ only in their resource.
+// revealing are the resources through which a reader may come upon a secret, or reach a pod.
+var revealing = []string{"configmaps", "pods/log", "pods/portforward"}
+
+// minimalPlanRole is the plan role, with what is revealing moved to a Role in the namespace of cluster DNS.
+func minimalPlanRole(plan []input.Info) string {
+	var clusterWide []input.Info
+	local := input.Info{Purpose: "The Corefile, CoreDNS's log, and the DNS query."}
+	for _, info := range plan {
+		all := info.Rules
+		info.Rules = nil
+		for _, rule := range all {
+			if sets.New(rule.Resources...).HasAny(revealing...) {
+				local.Rules = append(local.Rules, rule)
+			} else {
+				info.Rules = append(info.Rules, rule)
+			}
+		}
+		clusterWide = append(clusterWide, info)
+	}
+	const name = "preflight-plan-minimal"
+	return role(name, clusterWide, "The plan role without logs, port-forwards and ConfigMaps. Bind it together with the Role below.") +
+		"---\n" + comment("", "On OpenShift, the namespace is openshift-dns.") +
+		"apiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nmetadata:\n  name: " + name + "\n  namespace: kube-system\n" +
+		rulesOf([]input.Info{local})
+}
+
 func role(name string, infos []input.Info, about string) string {
+	return comment("", about) + "apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata:\n  name: " + name + "\n" +
+		rulesOf(infos)
+}
+
+// rulesOf groups the rules by their purpose, and joins those that differ only in their resource.
+func rulesOf(infos []input.Info) string {
 	var purposes []string
 	rules := map[string][]rbacv1.PolicyRule{}
 	for _, info := range infos {
@@ -85,7 +117,7 @@ func role(name string, infos []input.Info, about string) string {
 			}
 		}
 	}
-	text := comment("", about) + "apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata:\n  name: " + name + "\nrules:\n"
+	text := "rules:\n"
 	for _, purpose := range purposes {
 		text += comment("  ", purpose)
 		for _, rule := range rules[purpose] {

@@ -41,6 +41,9 @@ type Info struct {
 	Privileged bool
 	// ForWebhooks puts its permissions in the optional role that tests webhooks, and in no other.
 	ForWebhooks bool
+	// Proves is set for a test of what looks healthy, which smaller roles are meant to go without. Where it is forbidden,
+	// this phrase is a line under Not proved, in the place of a warning.
+	Proves string
 }
 
 // Request is one read of an input. Requests are comparable.

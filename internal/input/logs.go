@@ -76,7 +76,10 @@ const AWSFailureWindow = 20 * time.Minute
 
 // AWSFailures are what ready containers that have an IAM role say of their credentials. No other line is kept.
 var AWSFailures = declare(Lookup[LogRequest, logtail.AWSFailure]{
-	Info: Info{Key: "awsFailures.*", Since: SecondRelease, Purpose: forLogs, Rules: logRules},
+	Info: Info{
+		Key: "awsFailures.*", Since: SecondRelease, Purpose: forLogs, Rules: logRules,
+		Proves: "that ready pods with an IAM role get its credentials",
+	},
 	name: ContainerName,
 	poll: func(_ LogRequest, failure logtail.AWSFailure) bool { return failure.Kind != "" },
 	read: func(ctx context.Context, c Clients, r LogRequest) Fact[logtail.AWSFailure] {

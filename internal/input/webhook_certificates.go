@@ -28,7 +28,8 @@ type Certificate struct {
 // WebhookCertificates take pods/portforward, which the plan role has for DNSAnswers.
 var WebhookCertificates = declare(Lookup[Handshake, Certificate]{
 	Info: Info{
-		Key: "webhooks.certificates.*", Since: SecondRelease, ForWebhooks: true, Rules: DNSAnswers.Rules,
+		Key: "webhooks.certificates.*", Since: SecondRelease, ForWebhooks: true, Proves: webhooksInFull,
+		Rules: DNSAnswers.Rules,
 		Purpose: "The certificate of a webhook that no dry run calls. " +
 			"preflight-plan has this too, unless it was narrowed to the DNS namespace.",
 	},

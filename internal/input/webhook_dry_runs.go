@@ -37,7 +37,8 @@ type SampleRun struct {
 // WebhookDryRuns make the API server call the webhooks that match a sample.
 var WebhookDryRuns = declare(Lookup[SampleRun, dryrun.Outcome]{
 	Info: Info{
-		Key: "webhooks.dryRuns.*", Since: SecondRelease, ForWebhooks: true, Rules: sampleRules(),
+		Key: "webhooks.dryRuns.*", Since: SecondRelease, ForWebhooks: true, Proves: webhooksInFull,
+		Rules: sampleRules(),
 		Purpose: "Dry runs, which make the API server call a webhook. RBAC has no verb for a dry run, so these allow real writes too. " +
 			"Whoever may create a workload can act as any service account of its namespace. " +
 			"A webhook whose kind is left out is tested through services/proxy.",

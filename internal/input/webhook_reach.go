@@ -41,10 +41,13 @@ func (r Reach) Blocked() bool {
 	return r.Failure != ""
 }
 
+const webhooksInFull = "webhooks in full"
+
 // WebhookReach has the API server connect to a webhook's port. That does not verify the certificate.
 var WebhookReach = declare(Lookup[ServicePort, Reach]{
 	Info: Info{
-		Key: "webhooks.reach.*", Since: SecondRelease, ForWebhooks: true, Rules: []rbacv1.PolicyRule{allow("", "services/proxy", "get")},
+		Key: "webhooks.reach.*", Since: SecondRelease, ForWebhooks: true, Proves: webhooksInFull,
+		Rules: []rbacv1.PolicyRule{allow("", "services/proxy", "get")},
 		Purpose: "Whether the API server reaches a webhook that no dry run calls. " +
 			"It allows a GET to any Service, so consider granting it with a Role in each webhook's namespace instead.",
 	},

@@ -18,12 +18,12 @@ var (
 
 // streamProgress sends progress, and each root cause in full when it first appears. After Ctrl-C the
 // plugin server drops whatever an action sends, so the diagnosis cannot wait for the end.
-func streamProgress(resp *action.InvokeResponse) gate.Listener {
+// Terraform prints nothing of its own while an action runs, so progress is repeated until stop is called.
+func streamProgress(resp *action.InvokeResponse) (listener gate.Listener, stop func()) {
 	shown := map[string]bool{}
+	heartbeat := report.StartHeartbeat(func(message string) { resp.SendProgress(action.InvokeProgressEvent{Message: message}) })
 	return gate.Listener{
-		Progress: func(message string) {
-			resp.SendProgress(action.InvokeProgressEvent{Message: report.Printable(message)})
-		},
+		Progress: func(message string) { heartbeat.Show(report.Printable(message)) },
 		Diagnosis: func(result check.Result) {
 			if result.HealthySoFar() {
 				return
@@ -35,7 +35,7 @@ func streamProgress(resp *action.InvokeResponse) gate.Listener {
 				}
 			}
 		},
-	}
+	}, heartbeat.Stop
 }
 
 type waitAction struct{ actionSettings }
@@ -60,7 +60,9 @@ func (a *waitAction) Invoke(ctx context.Context, req action.InvokeRequest, resp 
 		waitModel
 	}
 	if resp.Diagnostics.Append(req.Config.Get(ctx, &m)...); !resp.Diagnostics.HasError() {
-		a.wait(ctx, m.target(), m.waitModel, pastTheGateAdvice, streamProgress(resp), &resp.Diagnostics)
+		listener, stop := streamProgress(resp)
+		defer stop()
+		a.wait(ctx, m.target(), m.waitModel, pastTheGateAdvice, listener, &resp.Diagnostics)
 	}
 }
 
@@ -86,6 +88,8 @@ func (a *repairAction) Invoke(ctx context.Context, req action.InvokeRequest, res
 		repairModel
 	}
 	if resp.Diagnostics.Append(req.Config.Get(ctx, &m)...); !resp.Diagnostics.HasError() {
-		a.repairCoreDNS(ctx, m.target(), m.repairModel, streamProgress(resp), &resp.Diagnostics)
+		listener, stop := streamProgress(resp)
+		defer stop()
+		a.repairCoreDNS(ctx, m.target(), m.repairModel, listener, &resp.Diagnostics)
 	}
 }

@@ -2,9 +2,11 @@ package provider
 
 import (
 	"context"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"terraform-provider-preflight/internal/check"
@@ -94,7 +96,22 @@ func (d *prerequisitesDataSource) Read(ctx context.Context, req datasource.ReadR
 			addError(&resp.Diagnostics, "Cannot read the AWS account", err)
 			return
 		}
+		warnOfUnread(result, &resp.Diagnostics)
 	}
 	m.Abridged = report.Abridge(result)
 	resp.Diagnostics.Append(resp.State.Set(ctx, m)...)
+}
+
+// warnOfUnread keeps a plan with few permissions from passing in silence. A check block in the configuration could not do that
+// well: OpenTofu warns of every one whose data source is read during the apply.
+func warnOfUnread(result check.Result, diags *diag.Diagnostics) {
+	lines := report.Gaps(result)
+	for _, f := range result.Findings {
+		if f.Unreadable {
+			lines = append(lines, report.Printable(strings.Join(f.Evidence, " ")))
+		}
+	}
+	if len(lines) > 0 {
+		diags.AddWarning("Fargate's prerequisites were not all checked", strings.Join(lines, "\n"))
+	}
 }

@@ -62,16 +62,21 @@ func eachCodeFirst(findings []*check.Finding) []*check.Finding {
 // Title is the first line of a finding.
 func Title(f *check.Finding) string { return fmt.Sprintf("%s [%s]", Printable(f.Summary), f.Code) }
 
-func describe(f *check.Finding, closing string) Problem {
-	var consequences []string
+// consequences lists the first of the findings that f explains, or is empty.
+func consequences(f *check.Finding) string {
+	var names []string
 	for _, c := range f.Consequences() {
-		consequences = append(consequences, fmt.Sprintf("%s (%s)", c.Code, Printable(c.Object.Path())))
+		names = append(names, fmt.Sprintf("%s (%s)", c.Code, Printable(c.Object.Path())))
 	}
-	if len(consequences) > maxConsequences {
-		consequences = append(consequences[:maxConsequences], fmt.Sprintf("and %d more", len(consequences)-maxConsequences))
+	if len(names) > maxConsequences {
+		names = append(names[:maxConsequences], fmt.Sprintf("and %d more", len(names)-maxConsequences))
 	}
-	if len(consequences) > 0 {
-		closing = strings.TrimSpace("This also explains: " + strings.Join(consequences, ", ") + ".\n" + closing)
+	return strings.Join(names, ", ")
+}
+
+func describe(f *check.Finding, closing string) Problem {
+	if explained := consequences(f); explained != "" {
+		closing = strings.TrimSpace("This also explains: " + explained + ".\n" + closing)
 	}
 	return Problem{Title(f), Paragraphs(strings.Join(printableLines(f.Evidence), "\n"), "Fix: "+remedy(f), closing)}
 }
@@ -131,13 +136,17 @@ func NotProved(r check.Result) (lines []string) {
 	return lines
 }
 
-func section(f *check.Finding) string {
-	label := strings.ToUpper(string(f.Severity[:1])) + string(f.Severity[1:])
+func label(f *check.Finding) string {
+	text := strings.ToUpper(string(f.Severity[:1])) + string(f.Severity[1:])
 	if f.Ignored {
-		label += " (ignored)"
+		text += " (ignored)"
 	}
+	return text
+}
+
+func section(f *check.Finding) string {
 	problem := describe(f, "")
-	return fmt.Sprintf("%s: %s\n  %s", label, problem.Title, indent.Replace(problem.Detail))
+	return fmt.Sprintf("%s: %s\n  %s", label(f), problem.Title, indent.Replace(problem.Detail))
 }
 
 var indent = strings.NewReplacer("\n\n", "\n  ", "\n", "\n  ")

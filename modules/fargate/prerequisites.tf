@@ -11,7 +11,7 @@ locals {
   # the check of the subnets until the apply. So this stands for it, and its findings do not count.
   role_to_come = "arn:${local.cluster.partition}:iam::${local.cluster.account_id}:role/preflight-role-to-come"
 
-  # What could not be read is a warning, so that a plan with few permissions still works.
+  # The data source warns of what it could not read. That is no error here, so that a plan with few permissions still works.
   unread = ["permission_missing", "read_failed"]
 
   same_apply_advice = "If this apply makes the fix, give the module depends_on on what makes it, or set check_prerequisites = false."
@@ -56,17 +56,5 @@ data "preflight_fargate_prerequisites" "this" {
         [local.same_apply_advice],
       ))
     }
-  }
-}
-
-check "prerequisites_were_read" {
-  assert {
-    condition = alltrue([
-      for result in data.preflight_fargate_prerequisites.this :
-      result.status != "unknown" && !anytrue([for f in result.findings : contains(local.unread, f.code)])
-    ])
-    error_message = join("\n", concat(["Fargate's prerequisites were not all checked."], distinct(flatten([
-      for result in data.preflight_fargate_prerequisites.this : [for f in result.findings : concat([f.summary], f.evidence) if contains(local.unread, f.code)]
-    ]))))
   }
 }

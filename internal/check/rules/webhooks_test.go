@@ -201,7 +201,7 @@ var webhookScenarios = []scenario{
 	},
 	{name: "a webhook in a dump", change: served("a", ingresses), spares: anyWebhookCode + " permission_missing read_failed"},
 	{
-		name: "a webhook may not be tested", also: "permission_missing", spares: anyWebhookCode,
+		name: "a webhook may not be tested", says: words("may not create ingresses"), spares: anyWebhookCode + " permission_missing",
 		change: together(served("a", ingresses), saved(input.WebhookDryRuns, anIngress, st.Forbidden("create ingresses"))),
 	},
 	{

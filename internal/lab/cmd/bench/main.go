@@ -29,7 +29,7 @@ type benchmark struct {
 var benchmarks = []benchmark{
 	{"bringup", bringUp}, {"latency", latency}, {"diagnose", diagnose}, {"change", change}, {"outage", outage}, {"reports", reports},
 	{"memory", memory}, {"quiet", quiet}, {"backoff", backoff}, {"events", events}, {"webhooks", webhooks}, {"probes", probes},
-	{"recheck", recheck}, {"plan", plans}, {"teardown", teardowns},
+	{"recheck", recheck}, {"plan", plans}, {"teardown", teardowns}, {"helm", helm}, {"features", features},
 }
 
 func main() {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"terraform-provider-preflight/internal/lab"
@@ -29,12 +28,9 @@ func recheck(ctx context.Context) (_ []figure, err error) {
 }
 
 func medianPlan(ctx context.Context, l *lab.Lab, recheck string) (_ float64, err error) {
-	w := &lab.Workdir{}
-	if w.Dir, err = os.MkdirTemp("", "bench"); err != nil {
-		return 0, err
-	}
 	gate := fmt.Sprintf("resource \"preflight_gate\" \"this\" {\n stable_for = \"0s\"\n recheck = %s\n}\n", recheck)
-	if err := w.Write("main.tf", lab.RequiredProviders+l.User.Provider()+gate); err != nil {
+	w, err := newWorkdir(ctx, l.User.Provider()+gate)
+	if err != nil {
 		return 0, err
 	}
 	if _, err := w.Apply(ctx); err != nil {
