@@ -74,9 +74,10 @@ var (
 	examplesValidated = []string{"provider", "complete/new-cluster"}
 	// examplesElsewhere says why this test runs nothing of these.
 	examplesElsewhere = map[string]string{
-		"complete/eks-module": "TestExampleBesideTheEKSModule applies it",
-		"permissions":         "the permissions test runs under them",
-		"pulumi":              "make test-pulumi runs it",
+		"complete/eks-module":   "TestExampleBesideTheEKSModule applies it",
+		"complete/beside-addon": "TestExampleOfAGateBesideAnAddon applies it",
+		"permissions":           "the permissions test runs under them",
+		"pulumi":                "make test-pulumi runs it",
 	}
 )
 

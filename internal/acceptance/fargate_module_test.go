@@ -377,10 +377,19 @@ func TestExampleBesideTheEKSModule(t *testing.T) {
 	exampleConnect(m, l)
 	m.Env = append(m.Env, "TF_VAR_vpc_id="+l.VPC.ID)
 	m.awsCommand(l)
+	m.copyIn("examples/complete/helm/chart", "../helm/chart")
+
+	m.Program = "tofu"
+	exampleCommand(m, "init")
+	neverSays(t, m.plan(true), "Warning")
+	m.Program = "terraform"
+	must(t, os.Remove(filepath.Join(m.Dir, ".terraform.lock.hcl")))
+	exampleCommand(m, "init")
 
 	output := m.apply()
-	if !phrase("module.fargate.preflight_gate.access[0]: Creation complete", "kubernetes_namespace_v1.shop: Creating").MatchString(output) {
-		t.Errorf("want the namespace after the gate:\n%s", output)
+	if !phrase("module.fargate.preflight_gate.access[0]: Creation complete", "kubernetes_namespace_v1.shop: Creating",
+		"preflight_gate.web: Creation complete").MatchString(output) {
+		t.Errorf("want the namespace and the release after the gate:\n%s", output)
 	}
 	dnsAnswers(t, l)
 	namespacesAre(t, l, "kube-system shop team-*")

@@ -42,7 +42,8 @@ func (r actionRun) ends(t *testing.T, status int, outputs string, summary ...str
 func TestTheActionChecksAPlan(t *testing.T) {
 	t.Parallel()
 	const sound = "testdata/action-plan.json"
-	runAction(t, "INPUT_COMMAND=plan", "INPUT_PLAN="+sound, "INPUT_ARGUMENTS=--offline").ends(t, 0, "status=healthy", "## Preflight: healthy")
+	runAction(t, "INPUT_COMMAND=plan", "INPUT_PLAN="+sound, "INPUT_ARGUMENTS=--offline").
+		ends(t, 0, "status=healthy", "## Preflight: healthy")
 
 	content, err := os.ReadFile(sound)
 	must(t, err)

@@ -177,3 +177,14 @@ resource "terraform_data" "delay" {
 		t.Errorf("the gate opened before the release:\n%s", output)
 	}
 }
+
+func TestExampleOfAGateBesideAnAddon(t *testing.T) {
+	t.Parallel()
+	l := lab.Start(t, lab.Options{EKS: true, NoDNS: true})
+	m := exampleCopy(t, "complete/beside-addon")
+	example, err := os.ReadFile(filepath.Join(m.Dir, "main.tf"))
+	must(t, err)
+	m.configure(strings.ReplaceAll(string(example), `"10m"`, `"20s"`))
+	exampleConnect(m, l)
+	m.fails("apply", "timeout while waiting for state to become 'ACTIVE'", "[fargate_no_profile]")
+}

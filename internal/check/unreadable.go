@@ -100,7 +100,8 @@ func (u unreadable) add(p problem, check Name, selection *Selection) {
 func (u unreadable) notProved() []string {
 	var lines []string
 	for _, what := range slices.Sorted(maps.Keys(u.unproved)) {
-		lines = append(lines, fmt.Sprintf("%s, since this identity may not %s.", what, strings.Join(model.Distinct(u.unproved[what]), "; ")))
+		missing := strings.Join(model.Distinct(u.unproved[what]), "; ")
+		lines = append(lines, fmt.Sprintf("%s, since this identity may not %s.", what, missing))
 	}
 	return lines
 }

@@ -52,7 +52,9 @@ type Client[T, L any] interface {
 	Get(ctx context.Context, name string, options metav1.GetOptions) (T, error)
 	List(ctx context.Context, options metav1.ListOptions) (L, error)
 	Update(ctx context.Context, object T, options metav1.UpdateOptions) (T, error)
-	Patch(ctx context.Context, name string, kind types.PatchType, data []byte, options metav1.PatchOptions, subresource ...string) (T, error)
+	Patch(
+		ctx context.Context, name string, kind types.PatchType, data []byte, options metav1.PatchOptions, subresources ...string,
+	) (T, error)
 	Delete(ctx context.Context, name string, options metav1.DeleteOptions) error
 }
 

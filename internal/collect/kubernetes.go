@@ -116,21 +116,26 @@ func (s apiServer) List(ctx context.Context, r input.ListRequest, visit func(met
 }
 
 func (s apiServer) Versions(ctx context.Context, r input.ListRequest) (map[model.Ref]string, error) {
-	const metadataOnly = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, application/json"
+	const metadataOnly = ";as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, "
+	// The server takes much less time over protobuf, since it need not parse each object's managed fields.
+	const accept = runtime.ContentTypeProtobuf + metadataOnly + runtime.ContentTypeJSON + metadataOnly + runtime.ContentTypeJSON
 	versions := map[model.Ref]string{}
-	_, err := s.eachPage(ctx, r, func(ctx context.Context, request *rest.Request) (metav1.ListInterface, error) {
-		return streamItems(ctx, request, metadataOnly, itemVisitor{json: func(item []byte) error {
-			var object struct {
-				Metadata struct {
-					Namespace       string `json:"namespace"`
-					Name            string `json:"name"`
-					ResourceVersion string `json:"resourceVersion"`
-				} `json:"metadata"`
-			}
-			err := json.Unmarshal(item, &object, lenientJSON)
-			versions[model.Ref{Namespace: object.Metadata.Namespace, Name: object.Metadata.Name}] = object.Metadata.ResourceVersion
+	record := func(decode func([]byte, *metav1.PartialObjectMetadata) error) func([]byte) error {
+		return func(item []byte) error {
+			var object metav1.PartialObjectMetadata
+			err := decode(item, &object)
+			versions[model.RefOf("", &object)] = object.ResourceVersion
 			return err
-		}})
+		}
+	}
+	visitor := itemVisitor{
+		json: record(func(item []byte, object *metav1.PartialObjectMetadata) error {
+			return json.Unmarshal(item, object, lenientJSON)
+		}),
+		protobuf: record(func(item []byte, object *metav1.PartialObjectMetadata) error { return object.Unmarshal(item) }),
+	}
+	_, err := s.eachPage(ctx, r, func(ctx context.Context, request *rest.Request) (metav1.ListInterface, error) {
+		return streamItems(ctx, request, accept, visitor)
 	})
 	return versions, err
 }

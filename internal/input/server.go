@@ -112,7 +112,8 @@ var APIResources = declare(Lookup[Discovery, []APIResource]{
 				isStatus := func(other metav1.APIResource) bool { return other.Name == r.Name+"/status" }
 				hasStatus := slices.ContainsFunc(list.APIResources, isStatus)
 				served.Value = append(served.Value, APIResource{
-					Name: r.Name, Kind: r.Kind, Namespaced: r.Namespaced, HasStatus: hasStatus, Unwatchable: !slices.Contains(r.Verbs, "watch"),
+					Name: r.Name, Kind: r.Kind, Namespaced: r.Namespaced, HasStatus: hasStatus,
+					Unwatchable: !slices.Contains(r.Verbs, "watch"),
 				})
 			}
 		}

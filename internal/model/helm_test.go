@@ -15,9 +15,13 @@ func TestReleaseOf(t *testing.T) {
 		"no annotations":         {edit: func(m *metav1.ObjectMeta) { m.Annotations = nil }},
 		"a hook":                 {edit: func(m *metav1.ObjectMeta) { m.Annotations["helm.sh/hook"] = "test" }},
 		"one that was removed":   {edit: func(m *metav1.ObjectMeta) { m.DeletionTimestamp = &metav1.Time{} }},
-		"a controller's copy":    {edit: func(m *metav1.ObjectMeta) { m.OwnerReferences = []metav1.OwnerReference{{Controller: new(true)}} }},
+		"a controller's copy": {edit: func(m *metav1.ObjectMeta) {
+			m.OwnerReferences = []metav1.OwnerReference{{Controller: new(true)}}
+		}},
 	} {
-		meta := &metav1.ObjectMeta{Annotations: map[string]string{"meta.helm.sh/release-name": "web", "meta.helm.sh/release-namespace": "shop"}}
+		meta := &metav1.ObjectMeta{
+			Annotations: map[string]string{"meta.helm.sh/release-name": "web", "meta.helm.sh/release-namespace": "shop"},
+		}
 		test.edit(meta)
 		if got := ReleaseOf(meta); got != test.want {
 			t.Errorf("%s: got %v", name, got)

@@ -74,7 +74,8 @@ func TestMarkdownFitsAComment(t *testing.T) {
 	long := strings.Repeat("word ", 2000)
 	r := check.Result{Status: check.Unhealthy}
 	for range 5000 {
-		r.Findings = append(r.Findings, &check.Finding{Code: "pod_rejected", Severity: check.Error, Summary: "a pod", Evidence: []string{long}})
+		finding := &check.Finding{Code: "pod_rejected", Severity: check.Error, Summary: "a pod", Evidence: []string{long}}
+		r.Findings = append(r.Findings, finding)
 		r.NotProved = append(r.NotProved, long)
 	}
 	if markdown := Markdown(r, "Gave up."); len(markdown) > limit || !strings.Contains(markdown, "More findings: 49") {

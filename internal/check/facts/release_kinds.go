@@ -22,7 +22,10 @@ type releaseKind struct {
 }
 
 func builtinKind(group, resource, kind string, namespaced bool) servedKind {
-	return servedKind{input.APIResource{Name: resource, Kind: kind, Namespaced: namespaced}, schema.GroupVersion{Group: group, Version: "v1"}}
+	return servedKind{
+		APIResource:  input.APIResource{Name: resource, Kind: kind, Namespaced: namespaced},
+		GroupVersion: schema.GroupVersion{Group: group, Version: "v1"},
+	}
 }
 
 // judgedBuiltinKinds are those of Kubernetes's own kinds that a release waits for. The others are ready once they exist.
@@ -40,6 +43,9 @@ var judgedBuiltinKinds = []releaseKind{
 	{servedKind: builtinKind("apiregistration.k8s.io", "apiservices", "APIService", false)},
 }
 
+// unreadKinds hold credentials, or are many and in no chart.
+var unreadKinds = []schema.GroupKind{{Kind: "Secret"}, {Kind: "Event"}, {Group: "events.k8s.io", Kind: "Event"}}
+
 func (k servedKind) groupKind() schema.GroupKind { return k.GroupVersion.WithKind(k.Kind).GroupKind() }
 
 func isJudged(kind schema.GroupKind) bool {
@@ -48,13 +54,13 @@ func isJudged(kind schema.GroupKind) bool {
 }
 
 // servedKinds returns the kinds that can be watched, of the custom groups or of the others, each in its most stable version.
-// Secrets are never among them. complete is false while discovery is being read.
+// complete is false while discovery is being read.
 func servedKinds(p *check.Pass, custom bool) (kinds []releaseKind, complete bool) {
 	groups := sets.New("")
 	for _, groupVersion := range APIGroups(p).Value {
 		groups.Insert(schema.FromAPIVersionAndKind(groupVersion, "").Group)
 	}
-	seen := sets.New(schema.GroupKind{Kind: "Secret"}, schema.GroupKind{Kind: "Event"}, schema.GroupKind{Group: "events.k8s.io", Kind: "Event"})
+	seen := sets.New(unreadKinds...)
 	complete = true
 	for _, group := range sets.List(groups) {
 		if condition.IsCustom(group) != custom {

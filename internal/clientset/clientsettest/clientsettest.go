@@ -51,7 +51,9 @@ func (w wrapped) Nodes() clientset.Client[*corev1.Node, *corev1.NodeList] {
 	return w.kube.CoreV1().Nodes()
 }
 
-func (w wrapped) PersistentVolumeClaims(namespace string) clientset.Client[*corev1.PersistentVolumeClaim, *corev1.PersistentVolumeClaimList] {
+func (w wrapped) PersistentVolumeClaims(
+	namespace string,
+) clientset.Client[*corev1.PersistentVolumeClaim, *corev1.PersistentVolumeClaimList] {
 	return w.kube.CoreV1().PersistentVolumeClaims(namespace)
 }
 

@@ -31,7 +31,10 @@ func featuresAt(l *lab.Lab, scale int, snapshot, manifests string) []feature {
 	wait, teams := "wait --stable-for=0s"+cluster, usualTeams*scale
 	profile := fmt.Sprintf("subnet_ids = %s\npod_execution_role_arn = %q\n", subnets, l.RoleARN)
 	return []feature{
-		{"Nothing but the program", `output "ok" { value = provider::preflight::fargate_selector_matches({ namespace = "*" }, "a", {}) }`, "version"},
+		{
+			"Nothing but the program",
+			`output "ok" { value = provider::preflight::fargate_selector_matches({ namespace = "*" }, "a", {}) }`, "version",
+		},
 		{"Diagnosis of all namespaces", block(`data "preflight_diagnosis"`, `namespaces = ["*"]`), "diagnose -A" + cluster},
 		{"Gate on all namespaces", gate(`namespaces = ["*"]`), wait + " -A"},
 		{
@@ -57,7 +60,8 @@ func featuresAt(l *lab.Lab, scale int, snapshot, manifests string) []feature {
 				repeat(teams, "subject {\nkind = \"Group\"\nname = \"team-%[1]d\"\n}\n")), "",
 		},
 		{
-			"EKS prerequisites, a group for each team", block(`data "preflight_eks_prerequisites"`, fmt.Sprintf("subnet_ids = %s\n", subnets)+
+			"EKS prerequisites, a group for each team",
+			block(`data "preflight_eks_prerequisites"`, fmt.Sprintf("subnet_ids = %s\n", subnets)+
 				repeat(teams, "node_group {\nname = \"team-%[1]d\"\ninstance_types = [\"m5.large\"]\n}\n")), "",
 		},
 		{
@@ -91,7 +95,9 @@ func features(ctx context.Context) ([]figure, error) {
 	var figures []figure
 	for i, t := range large {
 		growth := t.seconds / usual[i].seconds
-		figures = append(figures, figure{t.what, seconds(t.seconds), seconds(usual[i].seconds) + " at a tenth", ratio(growth), "linear", growth <= linear})
+		figures = append(figures, figure{
+			t.what, seconds(t.seconds), seconds(usual[i].seconds) + " at a tenth", ratio(growth), "linear", growth <= linear,
+		})
 	}
 	return figures, nil
 }

@@ -69,10 +69,10 @@ func helm(ctx context.Context) (_ []figure, err error) {
 	for way, gate := range []string{"", gateAfterRelease(l, `"0s"`), gateAfterRelease(l, "null")} {
 		const rounds, helmPolls = 5, 2 * time.Second
 		var times []float64
-		for round := range time.Duration(rounds) {
+		for round := range rounds {
 			// The pod's start is spread over the time between two of Helm's polls.
-			delay := 2*helmPolls + helmPolls*(2*round+1)/(2*rounds)
-			took, err := timeRelease(ctx, l, fmt.Sprintf("shop-%d-%d", way, int(round)), gate, delay)
+			delay := 2*helmPolls + helmPolls*time.Duration(2*round+1)/(2*rounds)
+			took, err := timeRelease(ctx, l, fmt.Sprintf("shop-%d-%d", way, round), gate, delay)
 			if err != nil {
 				return nil, err
 			}

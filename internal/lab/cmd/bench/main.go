@@ -60,7 +60,10 @@ func main() {
 		}
 		for _, f := range figures {
 			verdict := "met"
-			if !f.met {
+			switch {
+			case f.target == "":
+				verdict = ""
+			case !f.met:
 				verdict, status = "MISSED", 1
 			}
 			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", f.what, f.ours, f.peer, f.result, f.target, verdict)
