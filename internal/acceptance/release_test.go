@@ -13,6 +13,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"terraform-provider-preflight/internal/lab"
+	"terraform-provider-preflight/internal/lab/eks"
 	"terraform-provider-preflight/internal/lab/node"
 	"terraform-provider-preflight/internal/lab/scenario"
 )
@@ -175,6 +176,25 @@ resource "terraform_data" "delay" {
 }`+helmRelease("shop", "web", "wait = false\ndepends_on = [terraform_data.delay]"))
 	if output := m.apply(); !phrase("helm_release.web: Creating", "preflight_gate.beside: Creation complete").MatchString(output) {
 		t.Errorf("the gate opened before the release:\n%s", output)
+	}
+}
+
+func TestRetryStalledServesAReleaseAlone(t *testing.T) {
+	t.Parallel()
+	ctx := t.Context()
+	l := scenario.Start(t, "healthy-fargate")
+	newModule(t, helmProvider(l)+helmRelease("shop", "web", "wait = false")+
+		helmRelease("shop", "other", "wait = false\ndepends_on = [helm_release.web]")).apply()
+	must(t, l.AwaitPods(ctx, "shop", "", "Unschedulable"))
+	cli := byName(t, l, l.User)
+	says(t, cli.diagnose("--release", "shop/web").Report, "[fargate_no_profile]")
+
+	must(t, l.AddProfile(ctx, "shop", eks.Selector{Namespace: "shop"}))
+	says(t, cli.verdict("wait", "--release", "shop/web", "--retry-stalled", "--stable-for=0s", "--timeout=2m").Report, "Status: healthy")
+	others, err := l.Pods(ctx, "shop", "other")
+	must(t, err)
+	if len(others) != 1 || lab.PodStatus(others[0]) != "Unschedulable" {
+		t.Errorf("the other release's pod was touched: %v", others)
 	}
 }
 

@@ -30,6 +30,9 @@ func CheckedNamespaces(p *check.Pass) (namespaces []string) {
 	if readsScope(p) {
 		namespaces = slices.Clone(ScopePatterns(p))
 	}
+	for _, release := range p.Releases {
+		namespaces = append(namespaces, release.Namespace)
+	}
 	if p.Selects(check.DNS) {
 		namespaces = append(namespaces, LocateDNS(p).Namespace)
 	}

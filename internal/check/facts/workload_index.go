@@ -13,7 +13,7 @@ import (
 	"terraform-provider-preflight/internal/model"
 )
 
-// VisibleWorkloads are those in scope and those beside cluster DNS. Rules look further
+// VisibleWorkloads are those in scope, and those beside cluster DNS or an awaited release. Rules look further
 // only to follow a cause, so that a snapshot that holds more gives the same answer.
 var VisibleWorkloads = check.DeriveOne(func(p *check.Pass) []model.Ref {
 	var refs []model.Ref
@@ -41,6 +41,9 @@ var visibleNamespaces = check.DeriveOne(func(p *check.Pass) []string {
 		default:
 			namespaces = append(namespaces, pattern)
 		}
+	}
+	for _, release := range p.Releases {
+		namespaces = append(namespaces, release.Namespace)
 	}
 	if readsDNS(p) {
 		namespaces = append(namespaces, LocateDNS(p).Namespace)

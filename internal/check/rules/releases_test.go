@@ -51,6 +51,10 @@ var releaseScenarios = []scenario{
 		with: forCartRelease, spares: "image_pull_failed",
 	},
 	{
+		name: "another release is broken in the same namespace", with: forCartRelease, spares: "container_crashing",
+		change: all(cart(), cartIn(cartRelease, true), func(c *st.Cluster) { c.Add("Deployment", "shop", "other", 1).Set(crashing) }),
+	},
+	{
 		name: "another release is broken in a namespace that was named", change: all(cart(), cartIn(cartRelease, true), brokenNeighbour),
 		with: check.Selection{Releases: []model.Ref{cartRelease}, Namespaces: words(st.System)}, roots: "image_pull_failed",
 	},
