@@ -23,7 +23,7 @@ provider=$stage/bin/terraform-provider-preflight
 if [[ -n ${PREFLIGHT_BINARY:-} ]]; then
 	cp "$PREFLIGHT_BINARY" "$provider"
 else
-	go build -ldflags '-s -w' -o "$provider" .
+	scripts/build.sh "$(scripts/version.sh)" "$provider"
 fi
 ln -s "$provider" "$stage/preflight"
 

@@ -1,5 +1,5 @@
 # Optional, on top of preflight-plan: the tests of admission webhooks.
-# Without it a webhook that cannot be tested is a warning.
+# Without it a webhook that cannot be tested is under Not proved.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
