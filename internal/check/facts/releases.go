@@ -99,9 +99,12 @@ func (s *releaseSearch) read(request input.HelmRequest) input.Fact[input.HelmSet
 		}
 		request.Definition = definition.Value
 		set = check.Get(s.p, input.HelmObjects, request)
-		// What is known to be the release's must be read.
-		if !set.OK() {
+		// What is known to be the release's must be read, and judged by its definition unless that is forbidden.
+		switch {
+		case !set.OK():
 			s.release.Source = set.Source
+		case definition.State == input.Failed:
+			s.release.Source = definition.Source
 		}
 	}
 	s.pending = s.pending || set.State == input.Pending

@@ -35,6 +35,14 @@ func cartIn(release model.Ref, ready bool) change {
 		helmList("batch", "jobs", input.HelmSet{}))
 }
 
+func storeInRelease(c *st.Cluster) {
+	store := input.HelmObject{
+		Release: cartRelease, APIVersion: exampleAPI, Ref: model.Ref{Kind: "Store.example.test", Namespace: "shop", Name: "main"},
+		Verdict: condition.Verdict{Met: true},
+	}
+	all(serves(exampleAPI, "Store"), helmList("example.test", "stores", input.HelmSet{Items: []input.HelmObject{store}}))(c)
+}
+
 func brokenNeighbour(c *st.Cluster) { c.Add("Deployment", st.System, "other", 1).Set(cannotPull) }
 
 var releaseScenarios = []scenario{
@@ -61,6 +69,14 @@ var releaseScenarios = []scenario{
 	{
 		name: "a release is in another namespace", change: all(cart(), cartIn(model.Release("default", "cart"), true)),
 		with: forCartRelease, roots: "condition_not_met", says: words("has the release default/cart"),
+	},
+	{
+		name: "the definition of a release's custom kind cannot be read", with: forCartRelease, status: check.Unknown,
+		says: words("list the definitions"),
+		change: all(cart(), cartIn(cartRelease, true), storeInRelease,
+			saved(input.Definitions, "stores.example.test/v1", input.Fact[*condition.Definition]{
+				Source: input.Source{State: input.Failed, Detail: "list the definitions: 429"},
+			})),
 	},
 	{name: "a file holds no release", with: forCartRelease, status: check.Unknown, says: words("Helm release shop/cart")},
 }

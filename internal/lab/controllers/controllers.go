@@ -85,7 +85,8 @@ type Set struct {
 
 	mu        sync.Mutex
 	balancers map[types.UID]*balancer
-	// made has the objects that have their volume or instance. inAWS names what exists there.
+	// made has what is done: the UIDs of objects that were provisioned, and a key for each event and taint.
+	// inAWS names what exists in AWS.
 	made     map[types.UID]bool
 	inAWS    map[string]bool
 	lastGone time.Time
