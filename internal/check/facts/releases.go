@@ -101,10 +101,10 @@ func (s *releaseSearch) read(request input.HelmRequest) input.Fact[input.HelmSet
 		set = check.Get(s.p, input.HelmObjects, request)
 		// What is known to be the release's must be read, and judged by its definition unless that is forbidden.
 		switch {
-		case !set.OK():
-			s.release.Source = set.Source
 		case definition.State == input.Failed:
 			s.release.Source = definition.Source
+		case !set.OK():
+			s.release.Source = set.Source
 		}
 	}
 	s.pending = s.pending || set.State == input.Pending

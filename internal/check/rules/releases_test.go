@@ -72,7 +72,7 @@ var releaseScenarios = []scenario{
 	},
 	{
 		name: "the definition of a release's custom kind cannot be read", with: forCartRelease, status: check.Unknown,
-		says: words("list the definitions"),
+		says: words("could not list the definitions"),
 		change: all(cart(), cartIn(cartRelease, true), storeInRelease,
 			saved(input.Definitions, "stores.example.test/v1", input.Fact[*condition.Definition]{
 				Source: input.Source{State: input.Failed, Detail: "list the definitions: 429"},
