@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -51,7 +52,31 @@ func (g *Guest) firstBoot(ctx context.Context) error {
 	return g.boot(ctx)
 }
 
+// bootLimits are the times allowed for each try. A boot takes seconds, but about one in thirty never answers, and says nothing.
+var bootLimits = []time.Duration{45 * time.Second, 90 * time.Second, lab.Patience}
+
+// boot powers the guest on, again if it hangs, and starts its services.
 func (g *Guest) boot(ctx context.Context) error {
+	var err error
+	for _, limit := range bootLimits {
+		err = g.powerOn(ctx, limit)
+		if !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
+			break
+		}
+		fmt.Fprintf(os.Stderr, "%s did not boot within %s: %v\n", g.Name, limit, err)
+		g.qemu.Kill()
+	}
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, lab.Patience)
+	defer cancel()
+	_, err = g.Run(ctx, g.setUpScript()+StartContainerd+StartKubelet)
+	return err
+}
+
+// powerOn returns once the guest's shell answers.
+func (g *Guest) powerOn(ctx context.Context, limit time.Duration) error {
 	qemu, err := sandbox.Tool("nodes", "bin/qemu")
 	if err != nil {
 		return err
@@ -64,13 +89,9 @@ func (g *Guest) boot(ctx context.Context) error {
 	if g.qemu, err = sandbox.Start(cmd, filepath.Join(g.cluster.dir, g.Name+".log")); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, lab.Patience)
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	if err := g.qemu.Await(ctx, func() error { _, err := g.Run(ctx, "true"); return err }); err != nil {
-		return err
-	}
-	_, err = g.Run(ctx, g.setUpScript()+StartContainerd+StartKubelet)
-	return err
+	return g.qemu.Await(ctx, func() error { _, err := g.Run(ctx, "true"); return err })
 }
 
 // Reboot cuts the guest's power and boots it again. It returns once the kubelet has been started.
