@@ -37,7 +37,7 @@ type EC2 struct {
 
 type ec2Option = func(*ec2.Options)
 
-type ec2Operation[Input, Output any] func(context.Context, *Input, ...ec2Option) (*Output, error)
+type ec2Operation[Input, Output any] = operation[Input, Output, ec2.Options]
 
 // NewEC2 takes the operations from a client.
 func NewEC2(client *ec2.Client) *EC2 {

@@ -47,11 +47,26 @@ func (f *Finder) isInVPC(vpc *string) bool {
 	return f.cluster.VPC == "" || aws.ToString(vpc) == f.cluster.VPC
 }
 
-func (f *Finder) readClassic(ctx context.Context, t *things) *callError {
-	for request := (&elb.DescribeLoadBalancersInput{}); ; {
-		page, err := f.account.ELB.DescribeLoadBalancers(ctx, request)
+// followMarkers reads every page of one of ELB's lists. readPage returns the marker of the next page, which is empty after the last.
+func followMarkers(action string, readPage func(marker *string) (*string, error)) *callError {
+	var marker *string
+	for {
+		next, err := readPage(marker)
 		if err != nil {
-			return &callError{"elasticloadbalancing:DescribeLoadBalancers", err}
+			return &callError{action, err}
+		}
+		if aws.ToString(next) == "" {
+			return nil
+		}
+		marker = next
+	}
+}
+
+func (f *Finder) readClassic(ctx context.Context, t *things) *callError {
+	return followMarkers("elasticloadbalancing:DescribeLoadBalancers", func(marker *string) (*string, error) {
+		page, err := f.account.ELB.DescribeLoadBalancers(ctx, &elb.DescribeLoadBalancersInput{Marker: marker})
+		if err != nil {
+			return nil, err
 		}
 		for _, b := range page.LoadBalancerDescriptions {
 			if f.isInVPC(b.VPCId) {
@@ -62,17 +77,15 @@ func (f *Finder) readClassic(ctx context.Context, t *things) *callError {
 				})
 			}
 		}
-		if request.Marker = page.NextMarker; aws.ToString(request.Marker) == "" {
-			return nil
-		}
-	}
+		return page.NextMarker, nil
+	})
 }
 
 func (f *Finder) readBalancers(ctx context.Context, t *things) *callError {
-	for request := (&elbv2.DescribeLoadBalancersInput{}); ; {
-		page, err := f.account.ELBv2.DescribeLoadBalancers(ctx, request)
+	return followMarkers("elasticloadbalancing:DescribeLoadBalancers", func(marker *string) (*string, error) {
+		page, err := f.account.ELBv2.DescribeLoadBalancers(ctx, &elbv2.DescribeLoadBalancersInput{Marker: marker})
 		if err != nil {
-			return &callError{"elasticloadbalancing:DescribeLoadBalancers", err}
+			return nil, err
 		}
 		for _, b := range page.LoadBalancers {
 			if f.isInVPC(b.VpcId) {
@@ -82,17 +95,15 @@ func (f *Finder) readBalancers(ctx context.Context, t *things) *callError {
 				})
 			}
 		}
-		if request.Marker = page.NextMarker; aws.ToString(request.Marker) == "" {
-			return nil
-		}
-	}
+		return page.NextMarker, nil
+	})
 }
 
 func (f *Finder) readTargetGroups(ctx context.Context, t *things) *callError {
-	for request := (&elbv2.DescribeTargetGroupsInput{}); ; {
-		page, err := f.account.ELBv2.DescribeTargetGroups(ctx, request)
+	return followMarkers("elasticloadbalancing:DescribeTargetGroups", func(marker *string) (*string, error) {
+		page, err := f.account.ELBv2.DescribeTargetGroups(ctx, &elbv2.DescribeTargetGroupsInput{Marker: marker})
 		if err != nil {
-			return &callError{"elasticloadbalancing:DescribeTargetGroups", err}
+			return nil, err
 		}
 		for _, g := range page.TargetGroups {
 			if f.isInVPC(g.VpcId) {
@@ -100,10 +111,8 @@ func (f *Finder) readTargetGroups(ctx context.Context, t *things) *callError {
 					targetGroup{arn: aws.ToString(g.TargetGroupArn), name: aws.ToString(g.TargetGroupName), balancers: g.LoadBalancerArns})
 			}
 		}
-		if request.Marker = page.NextMarker; aws.ToString(request.Marker) == "" {
-			return nil
-		}
-	}
+		return page.NextMarker, nil
+	})
 }
 
 // readTags asks once for each thing that has tags. It fails if one has gone meanwhile, and the next look then succeeds.

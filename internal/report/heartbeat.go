@@ -5,10 +5,10 @@ import (
 	"time"
 )
 
-// HeartbeatInterval is well under the silence after which CI runners end a job.
-const HeartbeatInterval = 20 * time.Second
+// heartbeatInterval is well under the silence after which CI runners end a job.
+const heartbeatInterval = 20 * time.Second
 
-// Heartbeat passes on messages of progress, and repeats the last one whenever there has been none for a HeartbeatInterval.
+// Heartbeat passes on messages of progress, and repeats the last one whenever there has been none for a heartbeatInterval.
 type Heartbeat struct {
 	mu   sync.Mutex
 	show func(string)
@@ -22,7 +22,7 @@ func StartHeartbeat(show func(string)) *Heartbeat {
 	h := &Heartbeat{show: show, last: "Reading the cluster"}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.timer = time.AfterFunc(HeartbeatInterval, h.repeat)
+	h.timer = time.AfterFunc(heartbeatInterval, h.repeat)
 	return h
 }
 
@@ -33,7 +33,7 @@ func (h *Heartbeat) Show(message string) {
 	h.last = message
 	h.show(message)
 	if h.timer != nil {
-		h.timer.Reset(HeartbeatInterval)
+		h.timer.Reset(heartbeatInterval)
 	}
 }
 
@@ -42,7 +42,7 @@ func (h *Heartbeat) repeat() {
 	defer h.mu.Unlock()
 	if h.timer != nil {
 		h.show(h.last + " (no change)")
-		h.timer.Reset(HeartbeatInterval)
+		h.timer.Reset(heartbeatInterval)
 	}
 }
 

@@ -14,12 +14,7 @@ import (
 // issues in the text that Markdown has rendered, and spares only code.
 func Markdown(r check.Result, closing string) string {
 	parts := []string{"## Preflight: " + string(r.Status), closing, outcomeTable(r)}
-	var sections []*check.Finding
-	for _, f := range r.Findings {
-		if f.RootCause() || len(f.Causes) == 0 {
-			sections = append(sections, f)
-		}
-	}
+	sections := unexplained(r)
 	shown := firstFindings(sections)
 	for _, f := range shown {
 		parts = append(parts, markdownFinding(f))

@@ -119,13 +119,21 @@ func Text(r check.Result) string {
 	if r.Status == check.Healthy && len(r.Proved) > 0 {
 		parts = append(parts, "Proved:\n  "+strings.Join(printableLines(r.Proved), "\n  "))
 	}
-	for _, f := range r.Findings {
-		// An ignored consequence of a live cause is named under that cause.
-		if f.RootCause() || len(f.Causes) == 0 {
-			parts = append(parts, section(f))
-		}
+	for _, f := range unexplained(r) {
+		parts = append(parts, section(f))
 	}
 	return Paragraphs(append(parts, strings.Join(Gaps(r), "\n"), strings.Join(NotProved(r), "\n"), coverageText(r))...) + "\n"
+}
+
+// unexplained returns the findings that get a section of their own. An ignored consequence of a live cause is named under that cause.
+func unexplained(r check.Result) []*check.Finding {
+	var findings []*check.Finding
+	for _, f := range r.Findings {
+		if f.RootCause() || len(f.Causes) == 0 {
+			findings = append(findings, f)
+		}
+	}
+	return findings
 }
 
 // NotProved has a line for each test that was not made.

@@ -41,9 +41,9 @@ func (v Value) Infer(target Target) *Resource {
 		return !other.module.within(link.lostIn[0]) || other.Action == Keep || other.Action == Delete
 	})
 	if len(candidates) > 1 && own.key != "" {
-		sameBlock := !slices.ContainsFunc(candidates, func(other *Resource) bool { return other.block != candidates[0].block })
+		ofOneBlock := sameBlock(candidates)
 		candidates = slices.DeleteFunc(candidates, func(other *Resource) bool {
-			return !sameBlock || other.module != own.module || other.key != own.key || own.block.config.ForEachExpression == nil
+			return !ofOneBlock || other.module != own.module || other.key != own.key || own.block.config.ForEachExpression == nil
 		})
 	}
 	if len(candidates) != 1 {

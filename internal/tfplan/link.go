@@ -45,9 +45,11 @@ type Choice struct {
 
 func (c *Choice) size() int { return len(c.Resources) + len(c.IDs) }
 
-// ofOneBlock reports whether the resources are instances of one block, and so in a known order.
-func (c *Choice) ofOneBlock() bool {
-	return len(c.IDs) == 0 && !slices.ContainsFunc(c.Resources, func(r *Resource) bool { return r.block != c.Resources[0].block })
+// ofOneBlock reports whether the members are instances of one block, and so in a known order.
+func (c *Choice) ofOneBlock() bool { return len(c.IDs) == 0 && sameBlock(c.Resources) }
+
+func sameBlock(resources []*Resource) bool {
+	return !slices.ContainsFunc(resources, func(r *Resource) bool { return r.block != resources[0].block })
 }
 
 // keep narrows the choice to a span of its members, which are all resources or all ids.

@@ -14,7 +14,7 @@ import (
 type Release struct {
 	// Source is not OK if its workloads could not be read.
 	input.Source
-	// Ready counts its objects that are. Unready are those that hold a wait, and Unjudged those that show nothing to wait for.
+	// Ready is the number of its ready objects. Unready are those that hold a wait, and Unjudged those that show nothing to wait for.
 	Ready             int
 	Unready, Unjudged []input.HelmObject
 	// MissingPermissions are the lists that were forbidden, which may have more of its objects.

@@ -52,21 +52,21 @@ func unreadyInRelease(p *check.Pass, release facts.Release, object input.HelmObj
 	leaveOut := fmt.Sprintf("add %s:%s to %s.", codes.ConditionNotMet, f.Object.Path(), p.Argument("ignore"))
 	f.Remedy = "look at the object and at its controller. If it need not be ready, " + leaveOut
 
-	// Until the rest of the release is ready, the object's controller may be what is still starting.
-	hasStatus := func(other input.HelmObject) bool { return !other.NoStatus }
-	if object.NoStatus && !slices.ContainsFunc(release.Unready, hasStatus) && facts.IsReadAsObject(object.Ref) {
-		f.NeedsAction = true
-		f.Remedy = "install or repair the controller of that kind. If none is meant to write its status, " + leaveOut
-	}
 	verdict := object.Verdict
 	if object.NoStatus && facts.IsReadAsObject(object.Ref) {
 		verdict.Why = []string{"It has no status yet, so no controller has taken it up."}
+		// Until the rest of the release is ready, the object's controller may be what is still starting.
+		if !slices.ContainsFunc(release.Unready, func(other input.HelmObject) bool { return !other.NoStatus }) {
+			f.NeedsAction = true
+			f.Remedy = "install or repair the controller of that kind. If none is meant to write its status, " + leaveOut
+		}
 	}
 	explainUnmet(p, spec, verdict, []model.Ref{object.Ref}, f)
 	return *f
 }
 
 func missingRelease(p *check.Pass, ref model.Ref, others []model.Ref) check.Finding {
+	correctIt := "correct " + p.Either("the release block.", "--release.")
 	f := check.Finding{
 		Code:      codes.ConditionNotMet,
 		Severity:  check.Error,
@@ -75,15 +75,14 @@ func missingRelease(p *check.Pass, ref model.Ref, others []model.Ref) check.Find
 		NotACause: true,
 		Summary:   fmt.Sprintf("Helm release %s has no object yet", ref.Path()),
 		Evidence:  []string{"No object has Helm's annotations for it. Secrets are not read, and hooks and a chart's crds/ have none."},
-		Remedy:    "install the release, or correct " + p.Either("the release block.", "--release."),
+		Remedy:    "install the release, or " + correctIt,
 	}
 	for _, other := range others {
 		sameName := other.Name == ref.Name
 		isAwaited := slices.Contains(p.Releases, other)
 		if !isAwaited && (sameName || (other.Namespace == ref.Namespace && wording.IsMisspelling(ref.Name, other.Name))) {
 			f.NeedsAction = true
-			f.Remedy = fmt.Sprintf("the cluster has the release %s. If you mean that, correct %s", other.Path(),
-				p.Either("the release block.", "--release."))
+			f.Remedy = fmt.Sprintf("the cluster has the release %s. If you mean that, %s", other.Path(), correctIt)
 			break
 		}
 	}
