@@ -12,7 +12,7 @@ import (
 
 // Release is what a cluster has of one Helm release.
 type Release struct {
-	// Source is not OK if its workloads could not be read.
+	// Source is not OK if its workloads could not be read, or if a list failed that may have more of its objects.
 	input.Source
 	// Ready is the number of its ready objects. Unready are those that hold a wait, and Unjudged those that show nothing to wait for.
 	Ready             int
@@ -71,7 +71,7 @@ func (s *releaseSearch) readLabelled(kind releaseKind) {
 		set = s.read(request)
 	}
 	switch {
-	case !kind.required:
+	case !kind.required && set.State != input.Failed:
 	case !set.OK():
 		s.release.Source = set.Source
 	case set.Value.MissingPermission != "":

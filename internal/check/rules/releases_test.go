@@ -15,9 +15,17 @@ var (
 	forCartRelease = check.Selection{Releases: []model.Ref{cartRelease}}
 )
 
+func helmListName(group, resource string) string {
+	return input.HelmRequest{GroupVersion: schema.GroupVersion{Group: group}, Resource: input.APIResource{Name: resource}}.Name()
+}
+
 func helmList(group, resource string, set input.HelmSet) change {
-	request := input.HelmRequest{GroupVersion: schema.GroupVersion{Group: group}, Resource: input.APIResource{Name: resource}}
-	return saved(input.HelmObjects, request.Name(), input.Known(set))
+	return saved(input.HelmObjects, helmListName(group, resource), input.Known(set))
+}
+
+func helmListFails(group, resource string) change {
+	failure := input.Source{State: input.Failed, Detail: "list " + resource + ": 429"}
+	return saved(input.HelmObjects, helmListName(group, resource), input.Fact[input.HelmSet]{Source: failure})
 }
 
 // cartIn has Helm's lists show the Deployment of cart in a release.
@@ -77,6 +85,20 @@ var releaseScenarios = []scenario{
 			saved(input.Definitions, "stores.example.test/v1", input.Fact[*condition.Definition]{
 				Source: input.Source{State: input.Failed, Detail: "list the definitions: 429"},
 			})),
+	},
+	{
+		name: "the list of a release's Services fails", with: forCartRelease, status: check.Unknown, says: words("could not list services"),
+		change: all(cart(), cartIn(cartRelease, true), helmListFails("", "services")),
+	},
+	{
+		name: "the list of a custom kind fails beside a release", with: forCartRelease, status: check.Unknown,
+		says:   words("could not list stores"),
+		change: all(cart(), cartIn(cartRelease, true), serves(exampleAPI, "Store"), helmListFails("example.test", "stores")),
+	},
+	{
+		name: "a custom kind may not be listed beside a release", with: forCartRelease, says: words("may not list stores"),
+		change: all(cart(), cartIn(cartRelease, true), serves(exampleAPI, "Store"),
+			helmList("example.test", "stores", input.HelmSet{MissingPermission: "list stores"})),
 	},
 	{name: "a file holds no release", with: forCartRelease, status: check.Unknown, says: words("Helm release shop/cart")},
 }
