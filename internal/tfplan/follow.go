@@ -57,13 +57,13 @@ type scope struct {
 	module  *module
 	key     string
 	forEach *tfjson.Expression
-	// sole is set if there is no other instance.
-	sole bool
+	// instances is how many that resource or module call has.
+	instances int
 }
 
 func (r *Resource) scope() scope {
 	config := r.block.config
-	return scope{r.module, r.key, config.ForEachExpression, len(r.module.resources[config.Address]) == 1}
+	return scope{r.module, r.key, config.ForEachExpression, len(r.module.resources[config.Address])}
 }
 
 type linkKey struct {
@@ -96,8 +96,7 @@ func (p *Plan) follow(s scope, e *tfjson.Expression, target Target) Link {
 }
 
 // followReferences joins what the references of one expression lead to. Resources and outputs alone are taken to be used together,
-// as in a list. A variable or a local beside them may be a condition or a filter. The expression is nil for a for_each, since
-// the plan shows which instances that kept.
+// as in a list. A variable or a local beside them may be a condition or a filter.
 func (p *Plan) followReferences(s scope, e *tfjson.Expression, refs []reference, target Target) Link {
 	var link Link
 	indexed, conditional := false, false
@@ -114,7 +113,7 @@ func (p *Plan) followReferences(s scope, e *tfjson.Expression, refs []reference,
 	for _, ref := range refs {
 		found := p.followReference(s, ref, target)
 		use := usage{read: true}
-		if e != nil && (found.hasList() || (len(found.Choices) > 0 && len(refs) > 1)) {
+		if found.hasList() || (len(found.Choices) > 0 && len(refs) > 1) {
 			use = usageOf(s.module.definition.syntaxOf(e), ref)
 		}
 		leavesOut = leavesOut || use.picks || use.alternative
@@ -122,7 +121,8 @@ func (p *Plan) followReferences(s scope, e *tfjson.Expression, refs []reference,
 		direct := !slices.Contains([]string{"var", "local", "each"}, ref.root())
 		switch {
 		case indexed && ref.root() != "each":
-			found = found.instance(s.key)
+			// Fewer instances than members may be meant for the later ones, as with count.index + 2.
+			found = found.change(func(c *Choice) { c.Unread = c.Unread || (!use.read && c.size() > s.instances) }).instance(s.key)
 		case direct && conditional:
 			found = found.change(func(c *Choice) { c.Partial = true })
 		}
@@ -181,7 +181,7 @@ func (p *Plan) followVariable(m *module, name string, target Target) Link {
 		return p.existing(p.variable(name), target)
 	}
 	call := m.definition.call
-	caller := scope{m.parent, m.key, call.ForEachExpression, len(m.parent.children[m.name]) == 1}
+	caller := scope{m.parent, m.key, call.ForEachExpression, len(m.parent.children[m.name])}
 	return p.follow(caller, call.Expressions[name], target)
 }
 
@@ -209,11 +209,11 @@ func (p *Plan) followEach(s scope, target Target) Link {
 	if len(others) == 0 {
 		return p.follow(scope{module: s.module}, s.forEach, target).indirect()
 	}
-	link := p.followReferences(scope{module: s.module}, nil, others, target)
+	link := p.followReferences(scope{module: s.module}, s.forEach, others, target)
 	if len(refs) == 1 && refs[0].root() != "var" {
 		return link.instance(s.key)
 	}
-	return link.indirect().change(func(c *Choice) { c.Own = s.sole })
+	return link.indirect().change(func(c *Choice) { c.Own = s.instances == 1 })
 }
 
 // followAttribute follows a reference to a resource: the target itself, or one that was given the target, as time_sleep is.

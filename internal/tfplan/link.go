@@ -67,6 +67,9 @@ func (c *Choice) keep(from, to int) {
 func (l Link) One() *Resource {
 	var direct, all []*Resource
 	for _, choice := range l.Choices {
+		if choice.Guessed {
+			return nil
+		}
 		all = appendNew(all, choice.Resources...)
 		if !choice.Indirect {
 			direct = appendNew(direct, choice.Resources...)

@@ -3,6 +3,7 @@ package tfplan
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -106,12 +107,14 @@ func (d *definition) expressionsOf(block *hclsyntax.Block) map[string]*tfjson.Ex
 	name := strings.Join(block.Labels, ".")
 	switch block.Type {
 	case "resource":
-		return d.block(name).config.Expressions
+		config := d.block(name).config
+		return withForEach(config.Expressions, config.ForEachExpression)
 	case "data":
-		return d.block("data." + name).config.Expressions
+		config := d.block("data." + name).config
+		return withForEach(config.Expressions, config.ForEachExpression)
 	case "module":
 		if call := d.config.ModuleCalls[name]; call != nil {
-			return call.Expressions
+			return withForEach(call.Expressions, call.ForEachExpression)
 		}
 	case "output":
 		if output := d.config.Outputs[name]; output != nil {
@@ -119,6 +122,13 @@ func (d *definition) expressionsOf(block *hclsyntax.Block) map[string]*tfjson.Ex
 		}
 	}
 	return nil
+}
+
+// withForEach puts for_each among a block's arguments, where its source has it.
+func withForEach(arguments map[string]*tfjson.Expression, forEach *tfjson.Expression) map[string]*tfjson.Expression {
+	all := map[string]*tfjson.Expression{"for_each": forEach}
+	maps.Copy(all, arguments)
+	return all
 }
 
 // pair records the source of each of the plan's expressions for one block.

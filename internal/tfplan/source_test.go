@@ -85,3 +85,31 @@ func TestTheSourceOfModules(t *testing.T) {
 		}
 	}
 }
+
+func TestTheSourceOfAForEach(t *testing.T) {
+	for forEach, want := range map[string]string{
+		"{ for i, s in aws_subnet.a : i => s }":              "a[1]",
+		"{ for i, s in slice(aws_subnet.a, 0, 2) : i => s }": "a[0]",
+		"{ for i, s in reverse(aws_subnet.a) : i => s }":     "a[0] a[1] a[2]? picked",
+	} {
+		plan, dir := planWith(t, "aws_subnet.a", "each.value.id", "each.value"), t.TempDir()
+		writeFile(t, filepath.Join(dir, "main.tf"), "resource \"aws_user\" \"u\" {\nfor_each = "+forEach+"\nsubnet = each.value.id\n}\n")
+		plan.UseSource(dir)
+		if got := linkOf(plan); got != want {
+			t.Errorf("%s: got %q, want %q", forEach, got, want)
+		}
+	}
+}
+
+// The user has two instances. Of three subnets they may have the last two, and of two they have one each.
+func TestWithNoSourceAnIndexThatMayBeShiftedIsNoLink(t *testing.T) {
+	for _, references := range []string{"aws_subnet.a count.index", "module.m.passed[0] module.m.passed module.m"} {
+		link := planWith(t, "", strings.Fields(references)...).OfType("aws_user")[1].Get("subnet").Link(subnets)
+		if one := link.One(); one != nil {
+			t.Errorf("%s is taken for %s", references, one.Address)
+		}
+	}
+	if got := linkOf(planWith(t, "", "aws_subnet.b", "count.index")); got != `b["x"]` {
+		t.Errorf("with an instance for each subnet: %q", got)
+	}
+}
